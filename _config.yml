@@ -1,0 +1,57 @@
+title: Transfer Learning for Interpolators
+author: the mnilib authors
+copyright: "2027"
+only_build_toc_files: true
+exclude_patterns: [".*", _build, build, dist, "*.egg-info", book/_ext, book/_static]
+bibtex_bibfiles: [book/refs.bib]
+
+execute:
+  execute_notebooks: cache # book/_ext/booktools/execution.py fills it.
+  timeout: 900
+  stderr_output: error
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
+
+html:
+  use_multitoc_numbering: false
+
+latex:
+  use_jupyterbook_latex: false
+
+sphinx:
+  recursive_update: true
+  extra_extensions: [sphinx_exercise, sphinx-mathjax-offline]
+  local_extensions:
+    booktools: book/_ext
+  config:
+    language: en
+    numfig: false # Statements, figures and equations carry the papers' numbers.
+    myst_heading_anchors: 3
+    nb_merge_streams: true
+    bibtex_reference_style: author_year
+    bibtex_default_style: plain
+    html_static_path: [book/_static]
+    html_css_files: [book.css]
+    html_context: {default_mode: auto}
+    html_theme_options:
+      navbar_persistent: [] # With the default, the menu button is dead on a phone.
+      use_fullscreen_button: false
+    mathjax3_config:
+      tex:
+        macros:
+          R: '\mathbb{R}'
+          E: '\mathbb{E}'
+          Prob: '\mathbb{P}'
+          T: '{\mathsf{T}}'
+          tr: '\operatorname{tr}'
+          argmin: '\operatorname*{arg\,min}'
+          Cov: '\operatorname{Cov}'
+          Var: '\operatorname{Var}'
+          diag: '\operatorname{diag}'
+          norm: ['\lVert #1 \rVert', 1]
+          MNI: '{\mathrm{MNI}}'
+          TM: '{\mathrm{TM}}'
+          WTM: '{\mathrm{WTM}}'
+          SSR: '{\mathrm{SSR}}'
+          SNR: '{\mathrm{SNR}}'
