@@ -4,7 +4,7 @@ READY := .venv/.ready
 # Tests and pages run side by side, one to a core, so BLAS must not spread as well.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-.PHONY: book test lint bench lab seeds setup clean
+.PHONY: book test test-site test-install notebooks lint bench lab seeds setup clean
 
 book: $(READY)
 	rm -rf _build/html _build/.doctrees _build/jupyter_execute
@@ -13,10 +13,20 @@ book: $(READY)
 test: $(READY)
 	$(ONE_THREAD) MPLBACKEND=agg $(BIN)/pytest -q --numprocesses auto --maxprocesses 8
 
+test-site: book
+	$(BIN)/pytest -q tests/book/test_site.py --site _build/html
+
+test-install: $(READY)
+	$(BIN)/python tools/check_install.py wheel git
+
+notebooks: book
+	$(BIN)/python tools/check_install.py wheel --notebooks
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks

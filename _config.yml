@@ -21,16 +21,33 @@ latex:
 
 sphinx:
   recursive_update: true
-  extra_extensions: [sphinx_exercise, sphinx-mathjax-offline]
+  extra_extensions:
+    - numpydoc
+    - sphinx.ext.autodoc
+    - sphinx.ext.autosummary
+    - sphinx_exercise
+    - sphinx-mathjax-offline
   local_extensions:
     booktools: book/_ext
   config:
     language: en
-    numfig: false # Statements, figures and equations carry the papers' numbers.
     myst_heading_anchors: 3
     nb_merge_streams: true
     bibtex_reference_style: author_year
     bibtex_default_style: plain
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
+    togglebutton_hint: Show
+    togglebutton_hint_hide: Hide
+    default_role: code
+    autodoc_typehints: none # The docstrings give the types.
+    autodoc_member_order: bysource
+    autosummary_generate: false
+    numpydoc_show_class_members: false
+    toc_object_entries: false
+    # The build is offline, so it cannot look up names in other packages' manuals.
+    nitpick_ignore_regex: [["py:.*", '(joblib|matplotlib|numpy|pandas|scipy|seaborn|sklearn)\..*']]
+    copybutton_exclude: .linenos, .gp, .go
     html_static_path: [book/_static]
     html_css_files: [book.css]
     html_context: {default_mode: auto}

@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "book/_ext"))
 
 from booktools import browser  # noqa: E402
+from booktools.downloads import undefined_names  # noqa: E402
 
 BIBLIOGRAPHY = Path("book/reference/bibliography.md")
 PIECE_HEIGHT = 1500
@@ -67,6 +68,7 @@ def main():
             print("Not in this preview:", line)
         else:
             faults.append(line)
+    faults += undefined_names(folder / "_build/html")
     with browser.serve(folder / "_build/html") as open_reader:
         for device, viewport in (("desktop", browser.DESKTOP), ("phone", browser.PHONE)):
             reader = open_reader(viewport, color_scheme="dark" if arguments.dark else "light")
@@ -74,7 +76,7 @@ def main():
                 reader.visit(name.with_suffix(".html").as_posix())
                 stem = folder / f"{name.parent.name}-{name.stem}-{device}"
                 print(*photograph(reader, stem), sep="\n")
-                faults += [f"{name}: {fault}" for fault in reader.faults()]
+                faults += [f"{name}: {fault}" for fault in reader.faults() + reader.stuck_sliders()]
     print(*dict.fromkeys(faults) or ["No faults."], sep="\n")
     sys.exit(bool(faults))
 

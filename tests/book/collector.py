@@ -20,6 +20,7 @@ def pytest_addoption(parser):
         action="store_true",
         help="store the outputs of the selected pages in tests/expected/",
     )
+    parser.addoption("--site", help="run the browser tests on the site built in this folder")
 
 
 def pytest_collect_file(file_path, parent):

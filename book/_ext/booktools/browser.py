@@ -41,6 +41,20 @@ UNFOLD = """() => {
     .forEach((e) => e.click());
 }"""
 
+# Tries every position, then puts the slider back.
+SLIDER_REDRAWS = """async (label) => {
+  const slider = label.querySelector("input");
+  const drawings = new Set();
+  for (const position of [...Array(Number(slider.max) + 1).keys(), slider.value]) {
+    slider.value = position;
+    slider.dispatchEvent(new Event("input", { bubbles: true }));
+    await new Promise((resolve) => setTimeout(resolve));
+    const paths = label.closest(".explorer").querySelectorAll(".role-mark path");
+    drawings.add([...paths].map((path) => path.getAttribute("d")).join());
+  }
+  return drawings.size > 1;
+}"""
+
 
 def find_chromium():
     names = [os.environ.get("CHROMIUM", "chromium"), "google-chrome", "chromium-browser"]
@@ -76,11 +90,26 @@ class Reader:
         self.events.clear()
         self.page.goto(self.origin + name)
         self.page.evaluate("async () => { await window.MathJax?.startup?.promise; }")
+        self.page.evaluate("async () => { await window.explorersDrawn; }")
         self.page.evaluate(UNFOLD)
         self.page.evaluate("async () => { await document.fonts.ready; }")
 
     def faults(self):
         return self.page.evaluate(PAGE_FAULTS) + self.events
+
+    def stuck_sliders(self):
+        """Move each explorer's sliders, and name those that leave the drawing as it was."""
+        stuck = []
+        for box in self.page.locator(".explorer").all():
+            labels = box.locator("label").all()
+            if not labels:
+                stuck.append("an explorer was not drawn")
+            for label in labels:
+                if not label.evaluate(SLIDER_REDRAWS):
+                    stuck.append(
+                        f"slider changes nothing: {label.locator('span').first.inner_text()}"
+                    )
+        return stuck
 
 
 @contextmanager

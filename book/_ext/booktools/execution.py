@@ -4,6 +4,7 @@ MyST-NB runs pages one by one, and its cache cannot see a change in mnilib. So e
 that cache, from stored outputs where the page's code and the library are unchanged.
 """
 
+import copy
 import json
 from pathlib import Path
 
@@ -14,10 +15,13 @@ from nbclient import execute
 from nbclient.exceptions import CellExecutionError
 from sphinx.errors import SphinxError
 from sphinx.util import logging
+from traitlets.config import Config
 
-from booktools import pages
+from booktools import explorers, pages
 
 logger = logging.getLogger(__name__)
+# A kernel prints a warning unless its connection is encrypted.
+ENCRYPTED = Config({"KernelManager": {"transport_encryption": "auto"}})
 
 
 def executed(path, timeout):
@@ -28,7 +32,9 @@ def executed(path, timeout):
     else:
         logger.info(f"running {path.parent.name}/{path.name}")
         try:
-            run = execute(pages.read_notebook(path), cwd=path.parent, timeout=timeout)
+            run = execute(
+                pages.read_notebook(path), cwd=path.parent, timeout=timeout, config=ENCRYPTED
+            )
         except CellExecutionError as error:
             raise SphinxError(f"{path} failed.\n{error}") from None
         outputs = [cell.outputs for cell in pages.code_cells(run)]
@@ -40,13 +46,15 @@ def executed(path, timeout):
 
 def run_pages(app, env, docnames):
     pages.use_book_kernel()
-    paths = [path for name in docnames if pages.is_notebook(path := Path(env.doc2path(name)))]
+    paths = {name: path for name in docnames if pages.is_notebook(path := Path(env.doc2path(name)))}
     notebooks = Parallel(n_jobs=-1, prefer="threads", batch_size=1)(
-        delayed(executed)(path, env.mystnb_config.execution_timeout) for path in paths
+        delayed(executed)(path, env.mystnb_config.execution_timeout) for path in paths.values()
     )
+    app.executed_pages = dict(zip(paths, notebooks, strict=True))
     cache = get_cache(env.mystnb_config.execution_cache_path)
-    for path, notebook in zip(paths, notebooks, strict=True):
-        bundle = CacheBundleIn(notebook, str(path))
+    for name, notebook in copy.deepcopy(app.executed_pages).items():
+        explorers.add_html(notebook)
+        bundle = CacheBundleIn(notebook, str(paths[name]))
         cache.cache_notebook_bundle(bundle, check_validity=False, overwrite=True)
 
 

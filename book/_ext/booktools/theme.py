@@ -10,6 +10,12 @@ def drop_thebe(app, pagename, template, context, doctree):
     ]
 
 
+def keep_figures_unnumbered(app, config):
+    """sphinx-exercise turns numbering on, which would compete with the papers' numbers."""
+    config.numfig = False
+
+
 def setup(app):
+    app.connect("config-inited", keep_figures_unnumbered, priority=900)
     app.connect("html-page-context", drop_thebe, priority=900)
     return {"parallel_read_safe": True}

@@ -1,0 +1,55 @@
+"""The ``api`` directive documents every name in a module's ``__all__``."""
+
+import importlib
+import inspect
+import reprlib
+
+from docutils import nodes
+from docutils.statemachine import StringList
+from sphinx.util.docutils import SphinxDirective
+from sphinx.util.nodes import nested_parse_with_titles
+
+
+def entry(name, value):
+    heading = [name, "-" * len(name), ""]
+    if inspect.isclass(value):
+        return [*heading, f".. autoclass:: {name}", "   :members:", "   :inherited-members:", ""]
+    if callable(value):
+        return [*heading, f".. autofunction:: {name}", ""]
+    return [*heading, f".. py:data:: {name}", f"   :value: {reprlib.repr(value)}", ""]
+
+
+class Api(SphinxDirective):
+    required_arguments = 1
+
+    def run(self):
+        module = importlib.import_module(self.arguments[0])
+        values = {name: getattr(module, name) for name in module.__all__ if name[0] != "_"}
+        values = {name: value for name, value in values.items() if not inspect.ismodule(value)}
+        lines = [
+            f".. py:module:: {module.__name__}",
+            "",
+            f"Import these names from ``{module.__name__}``. The examples run as tests.",
+            "",
+            ".. autosummary::",
+            "   :nosignatures:",
+            "",
+        ]
+        lines += [f"   {name}" for name, value in values.items() if callable(value)] + [""]
+        for name, value in values.items():
+            lines += entry(name, value)
+        parent = nodes.section(document=self.state.document)
+        nested_parse_with_titles(self.state, StringList(lines, module.__name__), parent)
+        return parent.children
+
+
+def skip_borrowed(app, what, name, member, skip, options):
+    """Leave scikit-learn's methods to scikit-learn's manual, and fields to the class docstring."""
+    function = getattr(member, "fget", None) or getattr(member, "func", member)
+    return skip or not (getattr(function, "__module__", None) or "").startswith("mnilib")
+
+
+def setup(app):
+    app.add_directive("api", Api)
+    app.connect("autodoc-skip-member", skip_borrowed)
+    return {"parallel_read_safe": True}
