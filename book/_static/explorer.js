@@ -9,6 +9,7 @@ window.explorersDrawn = Promise.all(
     await vegaEmbed(chart, { ...spec, width: "container", autosize }, options);
 
     box.querySelectorAll("input[type=range]").forEach((slider, number) => {
+      slider.parentNode.querySelector(".vega-bind-name").textContent = spec.usermeta.labels[number];
       const readout = slider.parentNode.appendChild(document.createElement("output"));
       const show = () => {
         readout.textContent = spec.usermeta.readouts[number][slider.value];

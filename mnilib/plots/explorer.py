@@ -82,6 +82,8 @@ def explore(
     """
     if not 0 < len(data) <= MAX_ROWS:
         raise ValueError(f"An explorer takes 1 to {MAX_ROWS:,} rows, not {len(data):,}.")
+    if data[[x, hue, *sliders]].isna().any(axis=None):
+        raise ValueError(f"The columns {[x, hue, *sliders]} cannot have missing values.")
     if data.duplicated([x, hue, *sliders]).any():
         raise ValueError(f"Several rows share their {[x, hue, *sliders]}: average them first.")
     # Short fixed names keep the page small, and Vega would read a dot in a name as a path.
@@ -98,7 +100,8 @@ def explore(
     for number, (column, start) in enumerate(sliders.items()):
         name = f"s{number}"
         values, table[name] = np.unique(data[column].to_numpy(float), return_inverse=True)
-        bind = {"input": "range", "min": 0, "max": len(values) - 1, "step": 1, "name": column}
+        bind = {"input": "range", "min": 0, "max": len(values) - 1, "step": 1}
+        bind["name"] = f"{column} (step)"  # JupyterLab shows the position, not the value.
         params.append({"name": name, "value": int(np.abs(values - start).argmin()), "bind": bind})
         readouts.append([f"{value:.4g}" for value in values])
     if len(table.drop_duplicates([p["name"] for p in params])) < np.prod([*map(len, readouts)]):
@@ -133,7 +136,7 @@ def explore(
         "width": 560,
         "height": 300,
         "title": {"text": {"expr": " + ',  ' + ".join(settings)}, "fontWeight": "normal"},
-        "usermeta": {"readouts": readouts},
+        "usermeta": {"labels": list(sliders), "readouts": readouts},
         "data": {
             "values": table.replace([np.inf, -np.inf], np.nan).to_csv(
                 index=False, float_format="%.5g", lineterminator="\n"

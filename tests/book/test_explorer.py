@@ -59,6 +59,8 @@ def test_labels_stay_plain_text_in_the_chart_and_in_the_page(data):
 def test_data_that_would_draw_a_wrong_chart_is_refused(data):
     with pytest.raises(ValueError, match="average them first"):
         explore(pd.concat([data, data]), **OPTIONS)
+    with pytest.raises(ValueError, match="missing values"):
+        explore(data.assign(method=None), **OPTIONS)
     with pytest.raises(ValueError, match="positive values of 'n'"):
         explore(data, **OPTIONS, log=["n"])
     with pytest.raises(ValueError, match="have no rows"):

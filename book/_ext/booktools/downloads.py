@@ -15,7 +15,7 @@ from booktools import pages
 from booktools.plain_markdown import Converter
 
 logger = logging.getLogger(__name__)
-NOTICE = "*This notebook needs `mnilib`, installed with its `book` extra.*"
+NOTICE = "*This notebook needs `mnilib` with its `book` extra. Any sliders appear once you run it.*"
 
 
 def glued_values(notebook):
