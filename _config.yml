@@ -24,7 +24,6 @@ sphinx:
   extra_extensions:
     - numpydoc
     - sphinx.ext.autodoc
-    - sphinx.ext.autosummary
     - sphinx_exercise
     - sphinx-mathjax-offline
   local_extensions:
@@ -48,6 +47,8 @@ sphinx:
     # The build is offline, so it cannot look up names in other packages' manuals.
     nitpick_ignore_regex: [["py:.*", '(joblib|matplotlib|numpy|pandas|scipy|seaborn|sklearn)\..*']]
     copybutton_exclude: .linenos, .gp, .go
+    html_use_index: false
+    html_domain_indices: false
     html_static_path: [book/_static]
     html_css_files: [book.css]
     html_context: {default_mode: auto}

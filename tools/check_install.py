@@ -79,21 +79,23 @@ def main():
     parser.add_argument(
         "--notebooks",
         action="store_true",
-        help="add the book extra, and run each notebook that the built site offers",
+        help="add the book extra to the wheel, and run each notebook that the built site offers",
     )
     arguments = parser.parse_args()
     for route in arguments.routes:
         with tempfile.TemporaryDirectory(prefix="mnilib-install-") as name:
             folder = Path(name).resolve()
-            url = build_wheel(folder).as_uri() if route == "wheel" else f"git+{ROOT.as_uri()}"
+            if route == "wheel":
+                requirement = f"{build_wheel(folder)}{'[book]' if arguments.notebooks else ''}"
+            else:
+                requirement = f"git+{ROOT.as_uri()}"
             venv.create(folder / "env", with_pip=True, symlinks=True)
             python = folder / "env/bin/python"
-            requirement = f"mnilib{'[book]' if arguments.notebooks else ''} @ {url}"
             options = ["--quiet", "--no-compile", "--constraint", ROOT / "requirements.txt"]
             run(python, "-m", "pip", "install", *options, requirement, cwd=folder)
             check_package(python, folder)
             print(f"The {route} install works.", flush=True)
-            if arguments.notebooks:
+            if arguments.notebooks and route == "wheel":
                 check_notebooks(python)
 
 

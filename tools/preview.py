@@ -38,7 +38,8 @@ def build(names, folder):
     result = subprocess.run(command, capture_output=True, encoding="utf-8")
     log = re.sub(r"\x1b\[[0-9;]*m", "", result.stderr).replace(f"{folder}/", "")
     if result.returncode:
-        sys.exit(log[log.rfind("SphinxError: ") :] if "SphinxError: " in log else log)
+        # Keep the failing cell and its error, without the tracebacks of the build around them.
+        sys.exit(log.rpartition("SphinxError: ")[2].partition("The above exception was")[0])
     return [line for line in log.splitlines() if line.strip()]
 
 

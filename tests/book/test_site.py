@@ -14,6 +14,11 @@ from playwright.sync_api import expect
 
 from booktools import browser, downloads, explorers, pages
 
+pytestmark = pytest.mark.skipif(
+    "not config.getoption('site')",
+    reason="The browser tests need the built site and Chromium: run make test-site.",
+)
+
 MINIMUM_EXPLORERS = 0
 SEARCH = "variance inflation"
 # The reader refuses the picture before any connection: its address is not the site's origin.
@@ -29,16 +34,14 @@ console.error("planted");
 
 @pytest.fixture(scope="module")
 def site(request):
-    if folder := request.config.getoption("site"):
-        return Path(folder).resolve()
-    pytest.skip("The browser tests need the built site and Chromium: run make test-site.")
+    return Path(request.config.getoption("site")).resolve()
 
 
 @pytest.fixture(scope="module")
 def names(site):
     found = sorted(path.relative_to(site).as_posix() for path in site.glob("book/**/*.html"))
     assert "book/index.html" in found
-    return [*found, "genindex.html", "search.html"]
+    return [*found, "search.html"]
 
 
 @pytest.fixture(scope="module")

@@ -31,15 +31,17 @@ class Api(SphinxDirective):
             "",
             f"Import these names from ``{module.__name__}``. The examples run as tests.",
             "",
-            ".. autosummary::",
-            "   :nosignatures:",
-            "",
         ]
-        lines += [f"   {name}" for name, value in values.items() if callable(value)] + [""]
+        for name, value in values.items():
+            if callable(value):
+                summary = (inspect.getdoc(value) or "").partition("\n")[0]
+                lines += [f":py:obj:`{name}`", f"   {summary}", ""]
         for name, value in values.items():
             lines += entry(name, value)
         parent = nodes.section(document=self.state.document)
         nested_parse_with_titles(self.state, StringList(lines, module.__name__), parent)
+        for child in parent.children:
+            child["names"] = []  # MyST would make each heading a label for the whole book.
         return parent.children
 
 
