@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.colors import to_hex
+
+from . import style
 
 MAX_ROWS = 20_000  # Every row is embedded in the page.
 
@@ -57,7 +58,7 @@ def explore(
     band : (str, str), optional
         Columns for the lower and upper edge of a shaded band; missing where there is none.
     palette : dict, optional
-        A matplotlib colour for each line. The default is safe for colour-blind readers.
+        A matplotlib colour for each line. By default estimators keep their house colours.
     log : list of str, optional
         Which of the columns ``x`` and ``y`` get a logarithmic axis.
     ylim : (float, float), optional
@@ -94,7 +95,7 @@ def explore(
         if columns[axis] in log and lowest <= 0:
             raise ValueError(f"A logarithmic axis needs positive values of {columns[axis]!r}.")
     table["line"], lines = pd.factorize(data[hue])
-    colours = [palette[line] for line in lines] if palette else sns.color_palette("colorblind")
+    colours = [{**style.palette(lines), **(palette or {})}[line] for line in lines]
 
     params, readouts = [], []
     for number, (column, start) in enumerate(sliders.items()):
