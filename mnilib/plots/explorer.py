@@ -95,7 +95,7 @@ def explore(
         if columns[axis] in log and lowest <= 0:
             raise ValueError(f"A logarithmic axis needs positive values of {columns[axis]!r}.")
     table["line"], lines = pd.factorize(data[hue])
-    colours = [{**style.palette(lines), **(palette or {})}[line] for line in lines]
+    colours = [(palette or style.palette(lines))[line] for line in lines]
 
     params, readouts = [], []
     for number, (column, start) in enumerate(sliders.items()):
