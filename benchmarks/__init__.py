@@ -1,0 +1,1 @@
+"""Side-by-side measurements of mnilib against the best plain alternatives."""

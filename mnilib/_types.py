@@ -1,0 +1,11 @@
+"""Type aliases that every layer shares."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Index: TypeAlias = NDArray[np.intp]
+Matrix: TypeAlias = Any  # A dense array of any numeric type, or a SciPy sparse matrix.
+Fold: TypeAlias = tuple[Index, Index]  # Training rows, then test rows.

@@ -1,0 +1,1 @@
+"""Thin scikit-learn classes. Validation and the split into domains happen here, once."""

@@ -1,0 +1,107 @@
+"""Kernels by name or as callables, with defaults that follow the data's units."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics.pairwise import KERNEL_PARAMS, pairwise_kernels
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
+from sklearn.utils.sparsefuncs import mean_variance_axis
+
+from .._types import Array, Matrix
+
+KERNEL_NAMES = {*KERNEL_PARAMS, "ntk"}
+
+
+@dataclass(frozen=True)
+class FittedKernel:
+    """A kernel with all its arguments fixed, on rows of float64 measured from ``origin``."""
+
+    function: Callable[[Matrix, Matrix], Any]
+    origin: Array | None = None
+
+    def __call__(self, A: Matrix, B: Matrix) -> Array:
+        """Return the kernel's value for each row of A with each row of B."""
+        left = self._prepare(A)
+        values = self.function(left, left if B is A else self._prepare(B))
+        values = values.toarray() if sparse.issparse(values) else values
+        values = np.asarray(values, dtype=np.float64)
+        if not np.isfinite(values).all():
+            raise ValueError("The kernel returned NaN or infinity.")
+        return values
+
+    def _prepare(self, rows: Matrix) -> Matrix:
+        rows = rows.astype(np.float64, copy=False)
+        return rows if self.origin is None else np.asarray(rows - self.origin)
+
+
+def relu_ntk(A: Matrix, B: Matrix, gamma: float = 1.0, coef0: float = 1.0, depth: int = 1) -> Array:
+    """Return the neural tangent kernel of an infinitely wide ReLU network.
+
+    The network has ``depth`` hidden layers with He's scaling, and its input is
+    ``(sqrt(gamma) x, sqrt(coef0))``, so that ``coef0`` is the variance of the first biases.
+    """
+    if not isinstance(depth, int | np.integer) or depth < 1:
+        raise ValueError(f"The NTK's depth must be a positive integer, not {depth!r}.")
+    lengths = np.sqrt(np.outer(*(gamma * row_norms(M, squared=True) + coef0 for M in (A, B))))
+    inner = gamma * safe_sparse_dot(A, B.T, dense_output=True) + coef0
+    cosine = tangent = inner / np.where(lengths > 0, lengths, 1)
+    for _ in range(depth):
+        # arccos would turn a rounding error of 1e-16 between equal rows into an angle of 1e-8.
+        cosine = np.where(cosine > 1 - 1e-13, 1, np.maximum(cosine, -1))
+        both_active = 1 - np.arccos(cosine) / np.pi
+        cosine = cosine * both_active + np.sqrt(1 - cosine**2) / np.pi
+        tangent = tangent * both_active + cosine
+    return lengths * tangent
+
+
+def fit_kernel(
+    X: Matrix,
+    kernel: str | Callable[..., Any],
+    gamma: float | None,
+    degree: float,
+    coef0: float,
+    kernel_params: dict[str, Any] | None,
+) -> FittedKernel | None:
+    """Fix a kernel's arguments for the training rows X. The linear kernel gives None."""
+    extra = kernel_params or {}
+    if callable(kernel):
+        function = partial(kernel, **extra)
+        if not _takes_matrices(function, X):
+            function = partial(pairwise_kernels, metric=function)
+        return FittedKernel(function)
+    if kernel == "linear":
+        return None
+    accepted = {"gamma", "coef0"} if kernel == "ntk" else KERNEL_PARAMS[kernel]
+    if gamma is None and "gamma" in accepted:
+        gamma = 1 / (_typical_size(X.astype(np.float64, copy=False), kernel) or 1.0)
+    given: dict[str, Any] = {"gamma": gamma, "degree": degree, "coef0": coef0}
+    arguments = {name: given[name] for name in accepted} | extra
+    if kernel == "ntk":
+        return FittedKernel(partial(relu_ntk, **arguments))
+    # Distances come from inner products, which lose digits far from the origin.
+    centred = kernel == "rbf" and not sparse.issparse(X)
+    origin = X.mean(axis=0, dtype=np.float64) if centred else None
+    return FittedKernel(partial(pairwise_kernels, metric=kernel, **arguments), origin)
+
+
+def _typical_size(X: Matrix, kernel: str) -> float:
+    """Return the typical size of the quantity that the kernel multiplies by gamma."""
+    if kernel == "chi2":
+        return float(abs(X).sum() / X.shape[0])
+    if kernel not in {"rbf", "laplacian"}:
+        return float(row_norms(X, squared=True).mean())
+    variances = mean_variance_axis(X, axis=0)[1] if sparse.issparse(X) else X.var(axis=0)
+    return float(variances.sum() if kernel == "rbf" else np.sqrt(variances).sum())
+
+
+def _takes_matrices(function: Callable[..., Any], X: Matrix) -> bool:
+    """Tell scikit-learn's two conventions apart: SVR passes matrices, and KernelRidge two rows."""
+    A, B = (X[np.zeros(size, dtype=np.intp)].astype(np.float64) for size in (2, 3))
+    try:
+        return np.shape(function(A, B)) == (2, 3)
+    except (ValueError, TypeError):
+        return False

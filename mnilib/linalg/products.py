@@ -1,0 +1,38 @@
+"""Matrix products that copy nothing and stay in SciPy's BLAS.
+
+NumPy and SciPy each bundle a BLAS with its own threads. Factorisations need SciPy's, and
+alternating between the two makes their threads compete, so the products use SciPy's too.
+"""
+
+import numpy as np
+from scipy.linalg import blas
+
+from .._types import Array, Matrix
+
+
+def column_major(matrix: Array) -> tuple[Array, bool]:
+    """Return the matrix or its transpose, whichever BLAS reads in place, and say which."""
+    return (matrix, False) if matrix.flags.f_contiguous else (matrix.T, True)
+
+
+def multiply(matrix: Matrix, columns: Array) -> Array:
+    """Return ``matrix @ columns`` for two-dimensional arguments."""
+    if not isinstance(matrix, np.ndarray) or matrix.size == 0:
+        return matrix @ columns
+    stored, transposed = column_major(matrix)
+    if columns.shape[1] == 1:
+        return blas.dgemv(1.0, stored, columns[:, 0], trans=transposed)[:, None]
+    return blas.dgemm(1.0, stored, columns, trans_a=transposed)
+
+
+def lower_gram(matrix: Matrix, add_to: Array | None = None) -> Array:
+    """Return a column-major array whose lower triangle is that of ``matrix @ matrix.T``.
+
+    ``add_to``, an earlier result, is added to in place.
+    """
+    if not isinstance(matrix, np.ndarray):
+        product = (matrix @ matrix.T).toarray(order="F")
+        return product if add_to is None else np.add(add_to, product, out=add_to)
+    stored, transposed = column_major(matrix)
+    beta = float(add_to is not None)
+    return blas.dsyrk(1.0, stored, beta, add_to, trans=transposed, lower=True, overwrite_c=True)

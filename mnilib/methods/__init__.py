@@ -1,0 +1,1 @@
+"""Each estimator's mathematics, as pure functions of factored designs."""

@@ -1,0 +1,1 @@
+"""Replicates and folds, run in parallel and returned as tidy DataFrames."""
