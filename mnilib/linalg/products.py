@@ -6,6 +6,7 @@ alternating between the two makes their threads compete, so the products use Sci
 
 import numpy as np
 from scipy.linalg import blas
+from sklearn.utils.extmath import safe_sparse_dot
 
 from .._types import Array, Matrix
 
@@ -31,7 +32,8 @@ def lower_gram(matrix: Matrix, add_to: Array | None = None) -> Array:
     ``add_to``, an earlier result, is added to in place.
     """
     if not isinstance(matrix, np.ndarray):
-        product = (matrix @ matrix.T).toarray(order="F")
+        # Straight into a dense array: SciPy would first build a sparse one that is nearly full.
+        product = np.asfortranarray(safe_sparse_dot(matrix, matrix.T, dense_output=True).T)
         return product if add_to is None else np.add(add_to, product, out=add_to)
     stored, transposed = column_major(matrix)
     beta = float(add_to is not None)

@@ -20,20 +20,22 @@ def sgd_pass(rows: FeatureRows, y: Array, start: Array, rate: float | None) -> A
     products. So a batch of updates solves ``(diag(1 / step) + strict lower Gram) c = y - X w``.
     A rate of None is one over the largest squared row length, with which no step overshoots.
     """
-    if rows.wide and rows.known_gram is not None:
-        batches = [slice(0, rows.n)]
-        grams = [rows.gram()]
-    else:  # A batch's Gram matrix costs size^2 p, so longer rows take smaller batches.
-        size = int(np.clip(2**16 // rows.p, 8, 64))
-        batches = [slice(first, first + size) for first in range(0, rows.n, size)]
-        grams = [lower_gram(rows.read(batch)) for batch in batches]
-
+    whole = rows.wide and rows.known_gram is not None
+    # A batch's Gram matrix costs size^2 p, so longer rows take smaller batches.
+    size = rows.n if whole else int(np.clip(2**16 // rows.p // 8 * 8, 8, 64))
+    batches = [slice(first, first + size) for first in range(0, rows.n, size)]
     centred = rows.intercepts is not None
-    if centred:
+    if centred:  # Correcting for the mean, rather than subtracting it, keeps sparse rows sparse.
         mean = rows.combine(np.full((rows.n, 1), 1 / rows.n))
-        overlaps = rows.dot(mean) - multiply(mean.T, mean) / 2
-        for batch, gram in zip(batches, grams, strict=True):
-            gram -= overlaps[batch] + overlaps[batch].T
+        half_square = multiply(mean.T, mean) / 2
+
+    grams = []
+    for batch in batches:
+        tile = rows.read(batch)
+        grams.append(rows.gram() if whole else lower_gram(tile))
+        if centred:
+            overlaps = multiply(tile, mean) - half_square
+            grams[-1] -= overlaps + overlaps.T
     if rate is None:
         longest = max(gram.diagonal().max() for gram in grams)
         rate = 1 / longest if longest > 0 else 1.0

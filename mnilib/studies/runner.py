@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import cache
 from typing import Any, TypeVar
 
@@ -39,7 +40,7 @@ def run_replicates(
     size = 1 if workers == 1 else -(-replicates * len(experiments) // (8 * workers))
     size = min(size, replicates, 50)
     batches = (
-        delayed(_run_batch)(experiment, range(first, min(first + size, replicates)), workers > 1)
+        delayed(_run_batch)(experiment, range(first, min(first + size, replicates)))
         for experiment in experiments
         for first in range(0, replicates, size)
     )
@@ -47,16 +48,18 @@ def run_replicates(
     terminal_only: dict[str, Any] = {} if "ipykernel" in sys.modules else {"disable": None}
     total = len(experiments) * replicates
     results: list[Result] = []
-    with _one_thread(), tqdm(total=total, delay=2, leave=False, **terminal_only) as bar:
-        for batch in Parallel(n_jobs=n_jobs, return_as="generator")(batches):
+    with (
+        _one_thread(),  # Workers that are threads would otherwise restore each other's limits.
+        tqdm(total=total, delay=2, leave=False, **terminal_only) as bar,
+        closing(Parallel(n_jobs=n_jobs, return_as="generator")(batches)) as finished,
+    ):
+        for batch in finished:
             results += batch
             bar.update(len(batch))
     return [results[first : first + replicates] for first in range(0, total, replicates)]
 
 
-def _run_batch(experiment: Callable[[int], Result], numbers: range, remote: bool) -> list[Result]:
-    if not remote:
-        return [experiment(number) for number in numbers]
+def _run_batch(experiment: Callable[[int], Result], numbers: range) -> list[Result]:
     with _one_thread():
         return [experiment(number) for number in numbers]
 

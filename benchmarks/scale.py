@@ -1,0 +1,107 @@
+"""Memory, and sizes far past the paper's."""
+
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.linalg import lstsq
+
+import mnilib
+
+from .harness import Row, check_same, faster, problem, seconds, side_by_side, size_label
+
+REFUSAL = """
+import resource, time
+import numpy as np, mnilib
+resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
+X = np.random.default_rng(0).standard_normal((25_000, 10))
+start = time.perf_counter()
+try:
+    mnilib.MinNormInterpolator(kernel="rbf").fit(X, X[:, 0])
+except ValueError as error:
+    assert "limit" in str(error)
+    print(time.perf_counter() - start)
+"""
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def wtm(X, y, domain):
+    return mnilib.WeightedTransferMNI(0).fit(X, y, domain=domain).coef_
+
+
+def memory(case, call, input_bytes, gram_sizes=()):
+    extra = peak_bytes(call)
+    share = max(extra - 8 * sum(n**2 for n in gram_sizes), 0) / input_bytes
+    sizes = f"{extra / 1e6:.1f} MB", f"input {input_bytes / 1e6:.1f} MB"
+    return Row(case, *sizes, f"{share:.2f}× input", "≤ 0.5×", share <= 0.5)
+
+
+def linear(case, large, small):
+    """Compare a size with one that is a tenth of it. Linear growth gives 10, and caches add some."""
+    ratio = large / small
+    return Row(case, seconds(large), seconds(small), f"{ratio:.1f}× time", "about 10×", ratio < 15)
+
+
+def peak_memory():
+    for size in (50, 3, 300, 2000), (200, 5, 500, 20_000):
+        X, y, domain = problem(*size)
+        grams, order = np.bincount(domain), np.random.default_rng(0).permutation(len(y))
+        for name, data in [
+            ("WTM", (X, y, domain)),
+            ("WTM, shuffled rows far from zero", (X[order] + 100, y[order], domain[order])),
+        ]:
+            yield memory(f"{name} {size_label(*size)}", partial(wtm, *data), X.nbytes, grams)
+    for name, cls in ("Pooled", mnilib.PooledMNI), ("Bayesian", mnilib.BayesianTransfer):
+        X, y, domain = problem(*(size := (50, 3, 100, 30_000)))
+        fit = partial(cls(0).fit, X, y, domain=domain)
+        yield memory(f"{name} {size_label(*size)}", fit, X.nbytes, [len(y)])
+
+
+def large_sizes():
+    tenth, full = problem(40, 3, 120, 100_000), problem(40, 3, 120, 1_000_000)
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(path := Path(folder) / "X.npy", full[0])
+        mapped = (np.load(path, mmap_mode="r"), *full[1:])
+        check_same(wtm(*mapped), wtm(*full))
+        calls = [partial(wtm, *data) for data in (full, mapped, tenth)]
+        in_memory, on_disk, small = side_by_side(*calls, agree=False, least=2)
+        yield linear("WTM, 400 rows, p = 1,000,000 against 100,000", in_memory, small)
+        yield linear("The same, from a read-only memory map", on_disk, small)
+        yield memory("Its memory", calls[1], full[0].nbytes)
+    del full, mapped, calls
+
+    def study(p):
+        target = mnilib.Scenario.random(25, mnilib.Covariance.power_law(p, 1))
+        return partial(mnilib.simulate, target.with_source(75).with_source(75), replicates=3)
+
+    times = side_by_side(study(100_000), study(10_000), agree=False)
+    yield linear("`simulate`, p = 100,000 against 10,000", *times)
+
+    X, y, domain = problem(50, 1, 200_000, 200)
+
+    def ours():
+        return mnilib.TransferMNI(0, fit_intercept=False).fit(X, y, domain=domain).coef_
+
+    def least_squares():
+        start = lstsq(X[50:], y[50:])[0]
+        return start + lstsq(X[:50], y[:50] - X[:50] @ start)[0]
+
+    yield faster("TM, source of 200,000×200, against `lstsq`", *side_by_side(ours, least_squares))
+    yield memory("Its memory", ours, X.nbytes)
+
+    run = subprocess.run([sys.executable, "-c", REFUSAL], capture_output=True, check=True)
+    wait = float(run.stdout)
+    case = "Refusing a 25,000×25,000 Gram matrix, under a 2 GB cap"
+    yield Row(case, seconds(wait), "", "", "< 1 s", wait < 1)
