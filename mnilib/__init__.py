@@ -1,34 +1,9 @@
-"""Transfer learning for models that interpolate their data."""
+"""Transfer learning for models that interpolate their data.
 
-from importlib import import_module
-from types import ModuleType
+The public names are listed in ``__init__.pyi``. Each is imported when it is first used, so that
+fitting a model loads neither matplotlib nor the parts of scikit-learn that it does not need.
+"""
 
-from . import paper, theory
-from .estimators.interpolators import MinNormInterpolator, PooledMNI, TransferMNI
-from .estimators.sgd import PretrainedSGD
-from .estimators.stacking import stack
-from .estimators.weighted import WeightedTransferMNI
-from .model import Covariance, Scenario, Task
-from .studies.simulation import simulate
+import lazy_loader
 
-__all__ = [
-    "Covariance",
-    "MinNormInterpolator",
-    "PooledMNI",
-    "PretrainedSGD",
-    "Scenario",
-    "Task",
-    "TransferMNI",
-    "WeightedTransferMNI",
-    "paper",
-    "simulate",
-    "stack",
-    "theory",
-]
-
-
-def __getattr__(name: str) -> ModuleType:
-    """Import ``plots``, and matplotlib with it, only when it is first used."""
-    if name == "plots":
-        return import_module(f"{__name__}.plots")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

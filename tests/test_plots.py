@@ -17,7 +17,7 @@ def close_figures():
 
 
 def test_importing_mnilib_leaves_matplotlib_alone():
-    code = "import sys, mnilib; assert 'matplotlib' not in sys.modules; mnilib.plots.panel"
+    code = "import sys; from mnilib import compare, paper, tab; assert 'matplotlib' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -35,10 +35,9 @@ def run_replicates(
         The results of each experiment, in order.
     """
     check_count(replicates, "replicates")
-    # Batches spread the cost of sending an experiment to a worker, and leave each several to do.
-    workers = effective_n_jobs(n_jobs)
-    size = 1 if workers == 1 else -(-replicates * len(experiments) // (8 * workers))
-    size = min(size, replicates, 50)
+    # Batches spread joblib's overhead, yet leave each worker many, so that all finish together.
+    total = len(experiments) * replicates
+    size = min(-(-total // (10 * effective_n_jobs(n_jobs))), 50)
     batches = (
         delayed(_run_batch)(experiment, range(first, min(first + size, replicates)))
         for experiment in experiments
@@ -46,7 +45,6 @@ def run_replicates(
     )
     # Show a bar after two seconds, in a notebook or a terminal, unless TQDM_DISABLE is set.
     terminal_only: dict[str, Any] = {} if "ipykernel" in sys.modules else {"disable": None}
-    total = len(experiments) * replicates
     results: list[Result] = []
     with (
         _one_thread(),  # Workers that are threads would otherwise restore each other's limits.
