@@ -49,7 +49,7 @@ def memory(case, call, input_bytes, gram_sizes=()):
 
 
 def linear(case, large, small):
-    """Compare a size with one that is a tenth of it. Linear growth gives 10, and caches add some."""
+    """Compare a size with one that is a tenth of it. Linear growth gives 10; caches add some."""
     ratio = large / small
     return Row(case, seconds(large), seconds(small), f"{ratio:.1f}× time", "about 10×", ratio < 15)
 

@@ -4,19 +4,19 @@ import sys
 import time
 
 import joblib
-import literal
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
 from distributed import Client, LocalCluster
-from literal import assert_close
 from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import literal
 import mnilib
 from benchmarks.harness import problem
 from benchmarks.scale import peak_bytes
+from literal import assert_close
 from mnilib import Covariance, Scenario, paper, simulate
 from mnilib.studies.runner import run_replicates
 
