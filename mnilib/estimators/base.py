@@ -14,7 +14,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags, assert_all_finite, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from .._types import Array, Matrix
+from .._types import Array, Index, Matrix
 from ..linalg.feature_rows import linear_predictions
 from ..linalg.kernel_rows import evaluate
 from .domains import Domains
@@ -32,9 +32,9 @@ SHARED_PARAMETERS = {
         A name that scikit-learn's ``pairwise_kernels`` knows; ``"ntk"``, the neural tangent
         kernel of a ReLU network; or a function of two matrices, or of two rows.
     gamma : float, optional
-        The kernel's scale. The default follows the units of X: one over the total variance for
-        ``"rbf"``, the summed standard deviations for ``"laplacian"``, the mean row sum for
-        ``"chi2"``, and otherwise the mean squared length of a row.
+        The kernel's scale. The default follows the units of the target's rows: one over their total
+        variance for ``"rbf"``, summed standard deviations for ``"laplacian"``, mean sum for
+        ``"chi2"``, and otherwise mean squared length. The value used is ``gamma_``.
     degree : float, default=3
         The degree of the polynomial kernel.
     coef0 : float, default=1
@@ -143,7 +143,7 @@ class TransferRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metacla
     def _check_parameters(self) -> None:
         check_scalar(self.fit_intercept, "fit_intercept", (bool, np.bool_))
 
-    def _fit_kernel(self, X: Matrix) -> FittedKernel | None:
+    def _fit_kernel(self, X: Matrix, own: Index) -> FittedKernel | None:
         return None
 
     def _fit(
@@ -160,7 +160,7 @@ class TransferRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metacla
         n_rows = len(responses)
         rows = split_rows(domain, self.target, n_rows)
         twins = None if groups is None else encode(groups, "groups", n_rows)[0]
-        self._kernel = self._fit_kernel(X)
+        self._kernel = self._fit_kernel(X, rows[self.target])
         domains = Domains(
             X, responses.reshape(n_rows, -1), rows, self.fit_intercept, self._kernel, twins
         )
@@ -171,11 +171,8 @@ class TransferRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator, metacla
         if self._kernel is None:
             self.coef_ = shaped
         else:
-            self.dual_coef_, self.X_fit_ = shaped, X.copy()
-        intercept = np.zeros(coef.shape[1])
-        if self.fit_intercept:
-            design, y_target = domains.sample(domains.target)
-            intercept = design.rows.intercept(y_target, coef)
+            self.dual_coef_, self.X_fit_, self.gamma_ = shaped, X.copy(), self._kernel.gamma
+        intercept = domains.intercept(coef)
         self.intercept_ = float(intercept[0]) if self._one_response else intercept
         return self
 
@@ -207,12 +204,17 @@ class KernelRegressor(TransferRegressor):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if not callable(self.kernel) and self.kernel not in KERNEL_NAMES:
+        if not callable(self.kernel) and str(self.kernel) not in KERNEL_NAMES:
             raise ValueError(
                 f"Unknown kernel {self.kernel!r}: pass a callable or one of {sorted(KERNEL_NAMES)}."
             )
         if self.gamma is not None:
             check_scalar(self.gamma, "gamma", Real, min_val=0, include_boundaries="neither")
+        check_scalar(self.degree, "degree", Real, min_val=0)
+        check_scalar(self.coef0, "coef0", Real, min_val=0 if self.kernel == "ntk" else None)
+        if self.kernel_params is not None and not isinstance(self.kernel_params, dict):
+            raise TypeError(f"kernel_params must be a dict, not {self.kernel_params!r}.")
 
-    def _fit_kernel(self, X: Matrix) -> FittedKernel | None:
-        return fit_kernel(X, self.kernel, self.gamma, self.degree, self.coef0, self.kernel_params)
+    def _fit_kernel(self, X: Matrix, own: Index) -> FittedKernel | None:
+        arguments = self.gamma, self.degree, self.coef0, self.kernel_params
+        return fit_kernel(X, own, self.kernel, *arguments)

@@ -8,6 +8,7 @@ import numpy as np
 from .._types import Array, Index, Matrix
 from ..linalg import Design, FeatureRows, KernelRows
 from ..linalg.kernel_rows import Kernel
+from ..linalg.spectrum import Spectrum, centred_spectrum
 from .validation import check_label
 
 
@@ -56,6 +57,16 @@ class Domains:
         self._shared = designs is not None
         self._designs = {} if designs is None else designs
         self._interpolators: dict[Hashable, Array] = {}
+        self._spectra: dict[tuple[Hashable, ...], Spectrum] = {}
+        self._whole: Domains | None = None
+
+    def subset(self, keep: Index) -> "Domains":
+        """Return the domains of some rows of X, whose designs are cut from those of all rows."""
+        rows = {label: np.intersect1d(index, keep, True) for label, index in self.rows.items()}
+        rows = {label: index for label, index in rows.items() if len(index)}
+        part = Domains(self.X, self.y, rows, self.fit_intercept, self.kernel, self.groups, {})
+        part._whole = self
+        return part
 
     def zero_coef(self) -> Array:
         """Return the coefficients of the zero function."""
@@ -85,6 +96,19 @@ class Domains:
         design = self._designs[labels]
         return Sample(design, self.y[design.rows.index])
 
+    def spectrum(self, *labels: Hashable) -> Spectrum:
+        """Return the spectrum of a sample's centred Gram matrix, which callers must not change."""
+        if labels not in self._spectra:
+            self._spectra[labels] = centred_spectrum(self.sample(*labels).design.rows)
+        return self._spectra[labels]
+
+    def intercept(self, coef: Array) -> Array:
+        """Return the target's intercept for each column of coefficients."""
+        if not self.fit_intercept:
+            return np.zeros(coef.shape[1])
+        design, y = self.sample(self.target)
+        return design.rows.intercept(y, coef)
+
     def interpolator(self, label: Hashable, without: Index | None = None) -> Array:
         """Return the coefficients of one domain's MNI, leaving out the groups ``without``."""
         design, y = self.sample(label)
@@ -103,6 +127,13 @@ class Domains:
         for code, label in enumerate(labels):
             codes[self.rows[label]] = code
         index = np.flatnonzero(codes >= 0)
+        if self._whole is not None:
+            design = self._whole.sample(*labels).design
+            if len(index) < design.rows.n:
+                design = design.subset(np.searchsorted(design.rows.index, index))
+            design.rows.remember_gram()
+            self._designs[labels] = design
+            return
         intercepts = codes[index] if self.fit_intercept else None
         design = self._designs[labels] = Design(
             FeatureRows(self.X, index, intercepts)

@@ -92,7 +92,9 @@ class TransferMNI(KernelRegressor):
         given = self.source_coef
         if isinstance(given, pd.Series):
             given = given.to_frame().T
-        columns = getattr(self, "_columns", None)
+        columns, names = getattr(self, "_columns", None), getattr(self, "_response_names", None)
+        if isinstance(given, pd.DataFrame) and names is not None and set(names) == set(given.index):
+            given = given.loc[names]
         if isinstance(given, pd.DataFrame) and columns is not None:
             given = align_columns(given, columns, "source_coef")
         start = check_array(given, ensure_2d=False, dtype=np.float64, input_name="source_coef")

@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import KERNEL_PARAMS, pairwise_kernels
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from .._types import Array, Matrix
+from .._types import Array, Index, Matrix
 
 KERNEL_NAMES = {*KERNEL_PARAMS, "ntk"}
 
@@ -21,6 +21,7 @@ class FittedKernel:
     """A kernel with all its arguments fixed, on rows of float64 measured from ``origin``."""
 
     function: Callable[[Matrix, Matrix], Any]
+    gamma: float | None = None
     origin: Array | None = None
 
     def __call__(self, A: Matrix, B: Matrix) -> Array:
@@ -60,36 +61,38 @@ def relu_ntk(A: Matrix, B: Matrix, gamma: float = 1.0, coef0: float = 1.0, depth
 
 def fit_kernel(
     X: Matrix,
+    own: Index,
     kernel: str | Callable[..., Any],
     gamma: float | None,
     degree: float,
     coef0: float,
     kernel_params: dict[str, Any] | None,
 ) -> FittedKernel | None:
-    """Fix a kernel's arguments for the training rows X. The linear kernel gives None."""
+    """Fix a kernel's arguments for the target's rows ``X[own]``. The linear kernel gives None."""
     extra = kernel_params or {}
     if callable(kernel):
-        function = partial(kernel, **extra)
-        if not _takes_matrices(function, X):
-            function = partial(pairwise_kernels, metric=function)
-        return FittedKernel(function)
+        return FittedKernel(_on_matrices(partial(kernel, **extra), X[own[:1]]))
     if kernel == "linear":
         return None
     accepted = {"gamma", "coef0"} if kernel == "ntk" else KERNEL_PARAMS[kernel]
     if gamma is None and "gamma" in accepted:
-        gamma = 1 / (_typical_size(X.astype(np.float64, copy=False), kernel) or 1.0)
+        # So that a source changes no fit that leaves it out, it only stands in for a flat target.
+        size, overall = _typical_size(X[own], kernel), _typical_size(X, kernel)
+        gamma = 1 / (size if size > 1e-14 * overall else overall or 1.0)
     given: dict[str, Any] = {"gamma": gamma, "degree": degree, "coef0": coef0}
     arguments = {name: given[name] for name in accepted} | extra
     if kernel == "ntk":
-        return FittedKernel(partial(relu_ntk, **arguments))
+        return FittedKernel(partial(relu_ntk, **arguments), arguments["gamma"])
     # Distances come from inner products, which lose digits far from the origin.
     centred = kernel == "rbf" and not sparse.issparse(X)
-    origin = X.mean(axis=0, dtype=np.float64) if centred else None
-    return FittedKernel(partial(pairwise_kernels, metric=kernel, **arguments), origin)
+    origin = X[own].mean(axis=0, dtype=np.float64) if centred else None
+    function = partial(pairwise_kernels, metric=kernel, **arguments)
+    return FittedKernel(function, arguments.get("gamma"), origin)
 
 
 def _typical_size(X: Matrix, kernel: str) -> float:
     """Return the typical size of the quantity that the kernel multiplies by gamma."""
+    X = X.astype(np.float64, copy=False)
     if kernel == "chi2":
         return float(abs(X).sum() / X.shape[0])
     if kernel not in {"rbf", "laplacian"}:
@@ -98,10 +101,21 @@ def _typical_size(X: Matrix, kernel: str) -> float:
     return float(variances.sum() if kernel == "rbf" else np.sqrt(variances).sum())
 
 
-def _takes_matrices(function: Callable[..., Any], X: Matrix) -> bool:
-    """Tell scikit-learn's two conventions apart: SVR passes matrices, and KernelRidge two rows."""
-    A, B = (X[np.zeros(size, dtype=np.intp)].astype(np.float64) for size in (2, 3))
-    try:
-        return np.shape(function(A, B)) == (2, 3)
-    except (ValueError, TypeError):
-        return False
+def _on_matrices(function: Callable[..., Any], row: Matrix) -> Callable[..., Any]:
+    """Accept both of scikit-learn's conventions: SVR passes matrices, and KernelRidge two rows."""
+    # With p rows in B, a function of two rows such as np.dot would pass for one of matrices.
+    shape = (2, 3) if row.shape[1] > 3 else (4, 5)
+    A, B = (row[np.zeros(size, dtype=np.intp)].astype(np.float64) for size in shape)
+    by_rows = partial(pairwise_kernels, metric=function)
+    problems = []
+    for form in (function, by_rows):
+        try:
+            if (found := np.shape(form(A, B))) == shape:
+                return form
+            problems.append(f"it returned the shape {found}, not {shape}")
+        except (ValueError, TypeError, IndexError) as error:
+            problems.append(f"it raised {error!r}")
+    raise ValueError(
+        "kernel must give a value for each pair of rows of two matrices, or a number for two "
+        f"rows. On matrices {problems[0]}, and on rows {problems[1]}."
+    )

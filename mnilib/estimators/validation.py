@@ -13,19 +13,26 @@ from sklearn.utils.validation import validate_data
 from .._types import Fold, Index, Matrix
 
 
+def as_labels(labels: Any) -> np.ndarray:
+    """Return labels as an array. NumPy would turn a list of integers and strings into strings."""
+    if isinstance(labels, list | tuple) and not (labels and isinstance(labels[0], list)):
+        labels = pd.Index(labels, tupleize_cols=False)
+    values = np.asarray(labels)
+    return values[:, 0] if values.shape[1:] == (1,) else values
+
+
 def encode(labels: ArrayLike, name: str, n_rows: int) -> tuple[Index, list[Hashable]]:
     """Return a code for each row, and the sorted labels that the codes stand for."""
-    # NumPy would turn a list of integers and strings into strings alone.
-    values = np.asarray(labels, dtype=None if hasattr(labels, "dtype") else object)
-    if values.shape not in {(n_rows,), (n_rows, 1)}:
+    values = as_labels(labels)
+    if values.shape != (n_rows,):
         raise ValueError(
             f"{name} must hold one label for each of the {n_rows} rows of X, "
             f"but its shape is {values.shape}."
         )
-    codes, distinct = pd.factorize(values.ravel(), sort=True)
+    codes, distinct = pd.factorize(values, sort=True)
     if (codes < 0).any():
         raise ValueError(f"{name} has a missing label (NaN or None) in row {codes.argmin()}.")
-    return codes, list(distinct) if distinct.dtype.kind == "M" else distinct.tolist()
+    return codes, (pd.Index(distinct) if distinct.dtype.kind in "mM" else distinct).tolist()
 
 
 def check_label(label: Hashable, role: str, known: Iterable[Hashable]) -> None:
@@ -51,7 +58,7 @@ def split_rows(
         raise ValueError(f"domain was given, but no target: set target to one of {labels}.")
     check_label(target, "target", labels)
     rows = {label: np.flatnonzero(codes == code) for code, label in enumerate(labels)}
-    return {target: rows.pop(target), **rows}
+    return {target: rows.pop(labels[labels.index(target)]), **rows}
 
 
 def target_folds(
@@ -59,6 +66,8 @@ def target_folds(
 ) -> list[Fold]:
     """Split the target's rows: an integer means shuffled folds that keep each group whole."""
     n_rows = len(np.asarray(y))
+    if hasattr(cv, "target"):  # A TargetKFold, whose rows are already chosen.
+        cv, random_state = cv.n_splits, cv.random_state
     if isinstance(cv, int | np.integer):
         available = n_rows if groups is None else len(np.unique(groups))
         if cv > available:
@@ -71,8 +80,10 @@ def target_folds(
             random_state = np.random.RandomState()
         cv = (KFold if groups is None else GroupKFold)(cv, shuffle=True, random_state=random_state)
     splitter = check_cv(cv)
-    uses_groups = groups is not None and not isinstance(splitter, KFold)
-    splits = splitter.split(y if X is None else X, y, groups if uses_groups else None)
+    # scikit-learn's own splitters warn about groups that they do not use.
+    if groups is not None and type(splitter).__module__.startswith("sklearn."):
+        groups = groups if splitter.get_metadata_routing().consumes("split", ["groups"]) else None
+    splits = splitter.split(y if X is None else X, y, groups)
     positions = np.arange(n_rows)
     folds = [(positions[train], positions[test]) for train, test in splits]
     if not folds or not all(len(train) and len(test) for train, test in folds):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
 from .._types import Array, Fold, Index, Matrix
-from ..linalg.rows import as_slice
+from ..linalg.rows import EPSILON, as_slice
 from ..methods.transfer import fine_tune, fold_losses, source_weights
 from .base import Estimate, KernelRegressor, estimator
 from .domains import Domains
@@ -121,6 +121,7 @@ class WeightedTransferMNI(KernelRegressor):
             per_fold = [starts(without=groups[test]) for _, test in folds]
         full = starts()
         losses = fold_losses(design, y, per_fold or full, folds)
+        losses[losses < (64 * EPSILON * abs(y).max(axis=0)) ** 2] = 0  # Rounding ranks no source.
         weights = source_weights(losses, self.threshold)
         # Fine-tuning is affine in its start, so averaging the starts averages the Transfer MNIs.
         coef = fine_tune(design, y, np.einsum("pqr,qr->pr", full[:, 1:], weights))

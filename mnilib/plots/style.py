@@ -1,5 +1,6 @@
 """One look for every figure, and one colour for every estimator."""
 
+import re
 from collections.abc import Hashable, Iterable
 from itertools import cycle
 
@@ -63,6 +64,10 @@ def colour(estimator: str) -> str:
 def palette(labels: Iterable[Hashable]) -> dict[Hashable, str]:
     """Return a colour for each label: an estimator's own, or one that the others leave free."""
     known = {label: COLOURS.get(str(label)) for label in labels}
+    blues = cycle([COLOURS["TM1"], COLOURS["TM2"], COLOURS["TM3"]])
+    for label in known:  # compare names a Transfer MNI after its source.
+        if re.fullmatch(r"TM(\d+| \(.*\))", str(label)):
+            known[label] = known[label] or next(blues)
     spare = cycle([shade for shade in CYCLE if shade not in known.values()] or CYCLE)
     return {label: shade or next(spare) for label, shade in known.items()}
 
