@@ -31,15 +31,16 @@ class Candidate:
         """Copy an estimator, and tell every part of the copy about the target and the labels."""
         model = clone(estimator)
         parts = list(_parts(model))
-        transfers = any(has_fit_parameter(part, "domain") for part in parts)
+        transfers = any(_needs_domain(part) for part in parts)
         offered = {name for name, on in [("domain", transfers), ("groups", grouped)] if on}
+        for part in parts:
+            _adapt(part, target if transfers else None, offered)
+        if (direct := _accepted(model, offered)) or not offered or len(parts) == 1:
+            return cls(model, frozenset(direct), routed=False)
         with config_context(enable_metadata_routing=True):
             for part in parts:
-                _adapt(part, target if transfers else None, offered)
-            if direct := {name for name in offered if has_fit_parameter(model, name)}:
-                return cls(model, frozenset(direct), routed=False)
-            if not offered or len(parts) == 1:
-                return cls(model, frozenset(), routed=False)
+                if (wanted := _accepted(part, offered)) and hasattr(part, "set_fit_request"):
+                    part.set_fit_request(**dict.fromkeys(wanted, True))
             try:
                 takes = get_routing_for_object(model).consumes("fit", offered)
             except NotImplementedError:  # AdaBoost, for one, routes nothing.
@@ -96,7 +97,7 @@ def _parts(value: Any) -> Iterator[Any]:
 
 
 def _adapt(part: Any, target: Hashable | None, offered: set[str]) -> None:
-    """Give one part of a copied estimator its target, a seed, honest folds and its labels."""
+    """Give one part of a copied estimator its target, a seed and honest folds."""
     settings = part.get_params(deep=False)
     if settings.get("random_state", 0) is None:
         part.set_params(random_state=0)
@@ -105,13 +106,21 @@ def _adapt(part: Any, target: Hashable | None, offered: set[str]) -> None:
         part.set_params(target=target)
     cv = settings.get("cv")
     if isinstance(cv, TargetKFold):
-        check_target(cv.target if "domain" in offered else None, target, cv)
+        check_target(cv.target, target, cv)
         part.set_params(cv=TargetKFold(target, cv.n_splits, random_state=cv.random_state))
     elif offered and {"cv", "refit", "estimator"} <= settings.keys():
         # A search would otherwise test on the sources' rows, and train on twins.
         part.set_params(cv=TargetKFold(target, 5 if cv is None else cv))
-    if wanted := {name: True for name in offered if has_fit_parameter(part, name)}:
-        getattr(part, "set_fit_request", dict)(**wanted)
+
+
+def _needs_domain(part: Any) -> bool:
+    cv = getattr(part, "cv", None)
+    aimed = isinstance(cv, TargetKFold) and cv.target is not None
+    return aimed or has_fit_parameter(part, "domain")
+
+
+def _accepted(estimator: Any, offered: set[str]) -> set[str]:
+    return {name for name in offered if has_fit_parameter(estimator, name)}
 
 
 def check_target(own: Hashable | None, target: Hashable | None, owner: Any) -> None:

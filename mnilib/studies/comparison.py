@@ -263,16 +263,20 @@ def _table(
     losses: Array, tested: Index, twins: Index | None, names: list[Hashable], base: str
 ) -> pd.DataFrame:
     """Summarise losses of shape (tests, candidates). Repeated tests of a row count as one unit."""
-    units = tested if twins is None else twins[tested]
-    columns: dict[str, Any] = {"estimator": pd.Index(names, tupleize_cols=False)}
-    for name, values in [
-        ("error", losses),
-        ("difference", losses - losses[:, [names.index(base)]]),
-    ]:
-        columns[name] = mean = values.mean(axis=0)
-        totals = pd.DataFrame(values - mean).groupby(units).sum()
-        columns[f"{name}_se"] = totals.std().to_numpy() * np.sqrt(len(totals)) / len(units)
-    table = pd.DataFrame(columns).assign(reference=base)
+    distinct, units = np.unique(tested if twins is None else twins[tested], return_inverse=True)
+    values = np.stack([losses, losses - losses[:, [names.index(base)]]], axis=1)
+    means, totals = values.mean(axis=0), np.zeros((len(distinct), *values.shape[1:]))
+    np.add.at(totals, units, values - means)
+    correction = len(distinct) / (len(distinct) - 1) if len(distinct) > 1 else np.nan
+    errors = np.sqrt(correction * (totals**2).sum(axis=0)) / len(tested)
     # Estimators that coincide, as WTM and a TM can, must not be ranked by rounding error.
-    order = np.argsort([float(f"{error:.9e}") for error in table["error"]], kind="stable")
-    return table.iloc[order].reset_index(drop=True)
+    order = np.argsort([float(f"{error:.9e}") for error in means[0]], kind="stable")
+    columns = {
+        "estimator": [names[i] for i in order],
+        "error": np.maximum.accumulate(means[0, order]),
+        "error_se": errors[0, order],
+        "difference": means[1, order],
+        "difference_se": errors[1, order],
+        "reference": base,
+    }
+    return pd.DataFrame(columns)
