@@ -114,6 +114,8 @@ def source_bound(
 
     Any ``t > 0`` gives a bound. It plays no part if ``gamma < 1``.
     """
+    if not min(gamma, C, t) > 0:
+        raise ValueError(f"gamma, C and t must be positive, not {gamma!r}, {C!r} and {t!r}.")
     own = excess_risk(h, source) / (2 * C)
     if gamma < 1:
         return min(z, 0.5) ** (1 - gamma) * own
