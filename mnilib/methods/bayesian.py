@@ -1,106 +1,166 @@
-"""The hierarchical model of Bayesian transfer, for one response."""
+"""Bayesian transfer for one response: learn the hierarchical model, then hedge against it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import optimize, special
 
 from .._types import Array
-from ..linalg.products import lower_gram
-from .bayesian_axes import Block, eigen
+from ..linalg.products import multiply
+from .bayesian_axes import Block
+from .bayesian_model import Gaussian, Model, rotate
+from .bayesian_priors import LOG_RATIOS, NOISE_FLOOR, Learnt, learn, prior_shape, ridge_evidence
+
+HEDGE, HEDGE_ABOVE = 0.6, 0.1  # The exponent moves both ways by this share of its excess.
+SHIFT_HEDGE = 3.2  # The fall in log s that goes with a unit rise in the exponent.
+ALONE_RANGE = 16  # The width of the flat prior on the log variance of the target alone.
+OTHER_UNITS, OTHER_UNITS_LOSS = 10, 10  # The gain that suggests them, and their prior's loss.
+FEWEST_ROWS = 10
 
 
 class Posterior(NamedTuple):
-    """The target's coefficients on the axes, and what was learnt about each domain."""
+    """The belief about the target, the probability of transfer, and each domain's summary."""
 
-    mean: Array
-    covariance: Array
-    outside: float
-    new_noise: float
-    correlation: Array
+    belief: Gaussian
+    trust: float
+    exponent: float
+    relatedness: Array
     noise: Array
 
 
-def _pooled_ridge(values: Array, blocks: Sequence[Block], k: int) -> tuple[Array, float, float]:
-    squares = sum(b.Z.T @ b.y[:, k] for b in blocks) ** 2 / values
-    n = sum(b.free_rows for b in blocks)
-    rest = max(sum(b.squares[k] for b in blocks) - squares.sum(), 0) * (n > len(values))
-    exponents, ratios = np.linspace(0, 1, 11), np.exp(np.arange(-4, 22, 0.5))
-    fits, noises = [], []
-    for exponent in exponents:
-        signal = values * (values / values.max() + 1e-4) ** -exponent
-        variances = 1 + ratios[:, None] * signal * n / signal.sum()
-        noises.append(((squares / variances).sum(axis=1) + rest) / n)
-        fits.append(-0.5 * (n * np.log(noises[-1]) + np.log(variances).sum(axis=1)) - 3 * exponent)
-    weights = np.exp(np.array(fits) - np.max(fits))
-    weights /= weights.sum()
-    shape = (values / values.max() + 1e-4) ** -(weights.sum(axis=1) @ exponents)
-    noise = (weights * np.log(noises)).sum()
-    return shape * n / (shape @ values), noise + weights.sum(axis=0) @ np.log(ratios), noise
+def posterior(values: Array, blocks: Sequence[Block], distinct: Sequence[Block]) -> Posterior:
+    """Return the posterior of the target's coefficients on the axes.
+
+    Parameters
+    ----------
+    values : ndarray of shape (r,)
+        The pooled sum of squares on each axis, in increasing order.
+    blocks : list of Block
+        Each domain's rows and one response, the target's first.
+    distinct : list of Block
+        The same with each physical sample once, as twins would pass for a lack of noise.
+        Everything is learnt from these, and only the mean sees all the rows.
+    """
+    n_rows = sum(block.free_rows for block in blocks)
+    silent = [q > 0 and not block.squares for q, block in enumerate(blocks)]
+    blocks, distinct = (_mute(each, silent) for each in (blocks, distinct))
+    n, total = sum(b.free_rows for b in distinct), sum(float(b.squares) for b in distinct)
+    if not total or not len(values):
+        noise = np.where(silent, 0, total / max(n - 2, 1))
+        nothing = Gaussian(np.zeros(len(values)), np.zeros((len(values),) * 2), 0.0, noise[0])
+        return Posterior(nothing, 0.0, 0.0, np.zeros(len(blocks)), noise)
+
+    learnt, units = _learn_with_units(values, n_rows, distinct)
+    belief, evidence = hedged(values, n_rows, _in_units(distinct, units), learnt)
+    # A source that is nearly all twins has not shown how related it is, so its twins stay out.
+    blocks = [
+        whole if q == 0 or part.free_rows >= FEWEST_ROWS else part
+        for q, (whole, part) in enumerate(zip(blocks, distinct, strict=True))
+    ]
+    if n < sum(block.free_rows for block in blocks):
+        whole = hedged(values, n_rows, _in_units(blocks, units), learnt)[0]
+        belief = belief._replace(mean=whole.mean)
+    trust = 1.0
+    if distinct[0].free_rows:
+        own, own_evidence = alone(distinct[0], total / n)
+        trust = special.expit(evidence - own_evidence)
+        belief = mixture([belief, own], np.array([trust, 1 - trust]))
+    t, s, v, rho = learnt.variances
+    relatedness = t * rho / np.sqrt((t + s[0]) * (t * rho**2 + s))
+    return Posterior(
+        belief, trust, learnt.exponent, *np.where(silent, 0, [relatedness, v * units**2])
+    )
 
 
-def posterior(values: Array, blocks: Sequence[Block], k: int) -> Posterior:
-    """Fit the hyperparameters for response k, and return the target's posterior."""
-    Q, r = len(blocks), len(values)
-    total, n = sum(b.squares[k] for b in blocks), sum(b.free_rows for b in blocks)
-    if not total or not r:
-        noise = total / max(n, 1)
-        return Posterior(np.zeros(r), np.zeros((r, r)), 0, noise, np.ones(Q), np.full(Q, noise))
-    shape, signal, noise = _pooled_ridge(values, blocks, k)
-    parts = []
-    for b in blocks:
-        Z = b.Z * np.sqrt(shape)
-        mu, U = eigen(lower_gram(Z), n) if len(Z) else (np.zeros(0), np.zeros((0, 0)))
-        parts.append((mu, U.T @ Z, U.T @ b.y[:, k]))
-    mu, A, y = (np.concatenate(part) for part in zip(*parts, strict=True))
-    member = np.repeat(np.eye(Q), [len(part[0]) for part in parts], axis=0)
-    dof = np.array([b.free_rows for b in blocks]) - member.sum(axis=0)
-    rss = np.maximum([b.squares[k] for b in blocks] - y**2 @ member, 0) * (dof > 0)
-    rss += 1e-10 * total / n * dof
-    K = A @ A.T
-    centre = np.r_[signal, signal - 2.5, np.full(Q - 1, signal - 1.5), np.full(Q, noise), [1] * Q]
-    spread = np.diag(np.r_[0, 4, np.full(Q - 1, 6.25), [0.49] * Q, 1e-12, [0.16] * (Q - 1)])
-    spread[: Q + 1, : Q + 1] += 9
-    spread[Q + 1 : 2 * Q + 1, Q + 1 : 2 * Q + 1] += 9
-    prior = np.linalg.inv(spread)
+def _mute(blocks: Sequence[Block], silent: Sequence[bool]) -> list[Block]:
+    """Empty the sources whose response is constant, which would pass for noiseless zeros."""
+    return [
+        Block(block.Z[:0], block.y[:0], block.squares, 0) if mute else block
+        for block, mute in zip(blocks, silent, strict=True)
+    ]
 
-    def state(x: Array) -> tuple[float, Array, Array, Array]:
-        t, (s, v), rho = np.exp(x[0]), np.exp(x[1 : 2 * Q + 1]).reshape(2, Q), x[-Q:]
-        own, loading = mu * (member @ s) + member @ v, member @ rho
-        shared = t * K * np.outer(loading, loading)
-        lower = linalg.cholesky(shared + np.diag(own), lower=True)
-        inverse = linalg.lapack.dpotri(lower, lower=1)[0]
-        inverse += np.tril(inverse, -1).T
-        alpha, diagonal = inverse @ y, inverse.diagonal()
-        loss = y @ alpha + 2 * np.log(lower.diagonal()).sum() + (rss / v + dof * np.log(v)).sum()
-        fitted, each = shared @ alpha, member * alpha[:, None]
-        moves = [fitted, each * mu[:, None] * s, each * v]
-        change = np.column_stack([*moves, (member * fitted[:, None] + shared @ each) / rho])
-        leverage = (1 - own * diagonal) @ member
-        traces = [[leverage.sum()], s * (mu * diagonal @ member), v * (diagonal @ member)]
-        slope = np.concatenate([*traces, 2 * leverage / rho]) - alpha @ change
-        slope[Q + 1 : -Q] += dof - rss / v
-        curvature = change.T @ inverse @ change
-        curvature += np.diag(np.r_[np.zeros(Q + 1), (dof + rss / v) / 2, np.zeros(Q)])
-        pull = prior @ (x - centre)
-        return loss + pull @ (x - centre), slope + 2 * pull, curvature + 2 * prior, inverse
 
-    x = centre
-    now = state(x)
-    for _ in range(30):
-        step = -np.linalg.solve(now[2], now[1])
-        if -step @ now[1] < 1e-5:
-            break
-        step /= max(1, abs(step).max() / 2)
-        for _ in range(10):
-            if (trial := state(x + step))[0] < now[0]:
-                break
-            step /= 2
-        x, now = x + step, trial
-    t, (s, v), rho = np.exp(x[0]), np.exp(x[1 : 2 * Q + 1]).reshape(2, Q), x[-Q:]
-    cross = (A.T * (t * member @ rho + s[0] * member[:, 0])) * np.sqrt(shape)[:, None]
-    covariance = np.diag((t + s[0]) * shape) - cross @ now[3] @ cross.T
-    correlation = t * rho / np.sqrt((t + s[0]) * (t * rho**2 + s))
-    outside = (t + s[0]) * shape[0]
-    return Posterior(cross @ (now[3] @ y), covariance, outside, v[0], correlation, v)
+def _in_units(blocks: Sequence[Block], units: Array) -> list[Block]:
+    return [
+        block._replace(y=block.y / unit, squares=block.squares / unit**2)
+        for block, unit in zip(blocks, units, strict=True)
+    ]
+
+
+def _learn_with_units(values: Array, n_rows: int, blocks: Sequence[Block]) -> tuple[Learnt, Array]:
+    """Learn the model, and try again in the target's units if a source seems to have its own."""
+    learnt = learn(values, n_rows, blocks)
+    spreads = np.array([np.einsum("ij,ij", block.Z, block.Z) for block in blocks])
+    gains = np.sqrt([block.squares for block in blocks] / np.where(spreads > 0, spreads, np.inf))
+    units = np.where(gains > 0, gains / gains[0], 1) if gains[0] else np.ones(len(blocks))
+    units[abs(np.log(units)) < np.log(OTHER_UNITS)] = 1
+    if (units != 1).any():
+        other = learn(values, n_rows, _in_units(blocks, units))
+        jacobian = 2 * np.log(units) @ [block.free_rows for block in blocks]
+        if other.loss + jacobian + OTHER_UNITS_LOSS < learnt.loss:
+            return other, units
+    return learnt, np.ones(len(blocks))
+
+
+def hedged(
+    values: Array, n_rows: int, blocks: Sequence[Block], learnt: Learnt
+) -> tuple[Gaussian, float]:
+    """Average the posteriors under a flatter and a steeper shape, and give their log evidence.
+
+    Both shapes leave pooled ridge the degrees of freedom that the learnt one does. The evidence
+    is that of the target's responses, given the sources'.
+    """
+
+    def freedom(log_scale: float, shape: Array, less: float = 0.0) -> float:
+        return float(special.expit(log_scale + np.log(learnt.ratio * values * shape)).sum()) - less
+
+    wanted, width = freedom(0, learnt.model.shape), HEDGE * (learnt.exponent - HEDGE_ABOVE)
+    v, beliefs, evidences = learnt.variances.v, [], []
+    noises = v * [block.copies for block in blocks]
+    for change in (-width, width) if width > 0 else (0,):
+        model = learnt.model
+        if change:
+            shape = prior_shape(values, learnt.exponent + change, n_rows)
+            model = Model(
+                blocks, shape * np.exp(optimize.brentq(freedom, -20, 20, (shape, wanted)))
+            )
+        elif model.free_rows != sum(block.free_rows for block in blocks):
+            model = Model(blocks, model.shape)
+        s = learnt.variances.s * np.exp(-SHIFT_HEDGE * change)
+        belief, distance, log_determinant = model.posterior(
+            learnt.variances._replace(s=s, v=noises)
+        )
+        # All variances share an unknown factor, whose inverse has a Gamma(2, 2) prior.
+        rate, order = 2 + distance / 2, 2 + blocks[0].free_rows / 2
+        factor = rate / (order - 1)
+        mean, covariance, outside, _ = belief
+        beliefs.append(Gaussian(mean, factor * covariance, factor * outside, factor * v[0]))
+        fit = special.gammaln(order) + np.log(4) - order * np.log(rate) - log_determinant / 2
+        evidences.append(fit)
+    return mixture(beliefs, np.full(len(beliefs), 1 / len(beliefs))), float(np.mean(evidences))
+
+
+def alone(target: Block, variance: float) -> tuple[Gaussian, float]:
+    """Return ridge regression on the target, averaged over its penalty, and its log evidence."""
+    n, identity = target.free_rows, np.eye(target.Z.shape[1])
+    A, lengths, y, rest, _ = rotate(target, identity.diagonal())
+    unit = n / lengths.sum() if len(y) else 0.0
+    # A few equal responses do not prove that there is no noise.
+    floor = NOISE_FLOOR * float(target.squares) or 0.01 * variance
+    fits, sums = ridge_evidence(unit * lengths, y**2, rest + floor, n)
+    weights, ratios = special.softmax(fits), unit * np.exp(LOG_RATIOS)
+    gains, noises = ratios[:, None] / (1 + ratios[:, None] * lengths), sums / max(n - 2, 1)
+    priors = weights * noises * ratios
+    covariance = priors.sum() * identity - multiply(A.T, (priors @ gains)[:, None] * A)
+    belief = Gaussian((weights @ gains * y) @ A, covariance, priors.sum(), weights @ noises)
+    return belief, special.logsumexp(fits) - np.log(ALONE_RANGE)
+
+
+def mixture(beliefs: Sequence[Gaussian], weights: Array) -> Gaussian:
+    """Return the mean and the variances of a mixture."""
+    mean, covariance, outside, noise = (
+        np.einsum("i,i...", weights, parts) for parts in zip(*beliefs, strict=True)
+    )
+    spread = (np.array([belief.mean for belief in beliefs]) - mean) * np.sqrt(weights)[:, None]
+    return Gaussian(mean, covariance + multiply(spread.T, spread), outside, noise)
