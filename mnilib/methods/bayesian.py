@@ -8,6 +8,7 @@ from scipy import optimize, special
 
 from .._types import Array
 from ..linalg.products import multiply
+from ..linalg.rows import EPSILON
 from .bayesian_axes import Block
 from .bayesian_model import Gaussian, Model, rotate
 from .bayesian_priors import LOG_RATIOS, NOISE_FLOOR, Learnt, learn, prior_shape, ridge_evidence
@@ -44,7 +45,7 @@ def posterior(values: Array, blocks: Sequence[Block], distinct: Sequence[Block])
     """
     n_rows = sum(block.free_rows for block in blocks)
     silent = [q > 0 and not block.squares for q, block in enumerate(blocks)]
-    blocks, distinct = (_mute(each, silent) for each in (blocks, distinct))
+    blocks, distinct = (_tidy(each, silent, values.sum()) for each in (blocks, distinct))
     n, total = sum(b.free_rows for b in distinct), sum(float(b.squares) for b in distinct)
     if not total or not len(values):
         noise = np.where(silent, 0, total / max(n - 2, 1))
@@ -67,18 +68,23 @@ def posterior(values: Array, blocks: Sequence[Block], distinct: Sequence[Block])
         trust = special.expit(evidence - own_evidence)
         belief = mixture([belief, own], np.array([trust, 1 - trust]))
     t, s, v, rho = learnt.variances
-    relatedness = t * rho / np.sqrt((t + s[0]) * (t * rho**2 + s))
+    relatedness = np.sign(units) * t * rho / np.sqrt((t + s[0]) * (t * rho**2 + s))
     return Posterior(
         belief, trust, learnt.exponent, *np.where(silent, 0, [relatedness, v * units**2])
     )
 
 
-def _mute(blocks: Sequence[Block], silent: Sequence[bool]) -> list[Block]:
-    """Empty the sources whose response is constant, which would pass for noiseless zeros."""
-    return [
-        Block(block.Z[:0], block.y[:0], block.squares, 0) if mute else block
-        for block, mute in zip(blocks, silent, strict=True)
-    ]
+def _tidy(blocks: Sequence[Block], silent: Sequence[bool], spread: float) -> list[Block]:
+    """Zero the rows that are rounding error, and empty the sources with a constant response."""
+    tidy = []
+    for block, mute in zip(blocks, silent, strict=True):
+        if mute:  # It would pass for a noiseless source whose coefficients are zero.
+            tidy.append(Block(block.Z[:0], block.y[:0], block.squares, 0))
+        elif np.einsum("ij,ij", block.Z, block.Z) <= 16 * EPSILON * spread:
+            tidy.append(block._replace(Z=np.zeros_like(block.Z)))
+        else:
+            tidy.append(block)
+    return tidy
 
 
 def _in_units(blocks: Sequence[Block], units: Array) -> list[Block]:
@@ -95,9 +101,16 @@ def _learn_with_units(values: Array, n_rows: int, blocks: Sequence[Block]) -> tu
     gains = np.sqrt([block.squares for block in blocks] / np.where(spreads > 0, spreads, np.inf))
     units = np.where(gains > 0, gains / gains[0], 1) if gains[0] else np.ones(len(blocks))
     units[abs(np.log(units)) < np.log(OTHER_UNITS)] = 1
+    target = blocks[0]
+    for q, block in enumerate(blocks[1:], start=1):  # The units may run the other way too.
+        guess = target.Z @ (block.y @ block.Z / (values + values.mean()))
+        if guess @ target.y * np.sqrt(target.free_rows) < -1.5 * np.sqrt(
+            guess @ guess * target.squares
+        ):
+            units[q] *= -1
     if (units != 1).any():
         other = learn(values, n_rows, _in_units(blocks, units))
-        jacobian = 2 * np.log(units) @ [block.free_rows for block in blocks]
+        jacobian = np.log(units**2) @ [block.free_rows for block in blocks]
         if other.loss + jacobian + OTHER_UNITS_LOSS < learnt.loss:
             return other, units
     return learnt, np.ones(len(blocks))

@@ -145,7 +145,7 @@ def _minimise(objective: Objective, x: Array, logs: Any) -> tuple[Array, float]:
     loss, gradient, curvature = objective(x)
     secants: list[tuple[Array, Array]] = []
     for _ in range(MAX_STEPS):
-        for step, change in secants[-3:]:
+        for step, change in secants[-6:]:
             pushed = curvature @ step
             curvature += np.outer(change, change) / (change @ step)
             curvature -= np.outer(pushed, pushed) / (pushed @ step)
@@ -162,7 +162,7 @@ def _minimise(objective: Objective, x: Array, logs: Any) -> tuple[Array, float]:
         else:  # Only rounding error is left.
             break
         change = trial[1] - gradient
-        if abs(step).max() < 1 and change @ step > 0.1 * step @ trial[2] @ step:
+        if abs(step).max() < 1 and change @ step > 1e-3 * step @ trial[2] @ step:
             secants.append((step, change))
         x, (loss, gradient, curvature) = x + step, trial
     return x, loss

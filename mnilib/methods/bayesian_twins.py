@@ -13,7 +13,7 @@ from ..linalg import Rows
 from ..linalg.feature_rows import linear_predictions
 from .bayesian_axes import Axes, Block, centre_response
 
-SAMPLES_PER_AXIS = 10  # With more, residuals pin the noise down, and twins cannot hide it.
+SAMPLES_PER_AXIS = 3  # With more, residuals pin the noise down, and twins cannot hide it.
 MOST_SCANS = 10  # A response shared by more rows is a common value, such as a detection limit.
 
 
@@ -33,9 +33,7 @@ def without_twins(
         _samples(y[rows.index], prints[rows.index], None if groups is None else groups[rows.index])
         for rows in parts
     ]
-    firsts = [
-        r.index[np.unique(c, return_index=True)[1]] for r, c in zip(parts, codes, strict=True)
-    ]
+    firsts = [_firsts(rows.index, code, groups) for rows, code in zip(parts, codes, strict=True)]
     if sum(map(len, firsts)) > most:
         return list(blocks), list(blocks)
     counted, distinct = [], []
@@ -74,6 +72,12 @@ def _samples(y: Array, prints: Array, groups: Index | None) -> Index:
     return _components(np.hstack(links), len(y))[np.argsort(order)]
 
 
+def _firsts(rows: Index, samples: Index, groups: Index | None) -> Index:
+    """Return a row of each sample. If they are in several groups, it is in the first."""
+    order = np.argsort(rows if groups is None else groups[rows])
+    return rows[order[np.unique(samples[order], return_index=True)[1]]]
+
+
 def _share_out(samples: Sequence[Index], y: Array, groups: Index | None) -> list[NDArray[np.bool_]]:
     """Say which of its samples, each given by one row, every domain keeps."""
     starts = np.cumsum([0, *map(len, samples)])
@@ -93,7 +97,7 @@ def _matches(a: Index, b: Index, y: Array, groups: Index | None) -> Iterator[Ind
     if groups is not None:
         pairs = np.array(np.nonzero(groups[a][:, None] == groups[b]))
         offsets = _clusters(y[a[pairs[0]]] - y[b[pairs[1]]], np.ptp(y[a]))
-        if len(offsets) and np.bincount(offsets).max() >= 0.9 * len(offsets):
+        if len(offsets) > 2 and np.bincount(offsets).max() >= 0.9 * len(offsets):
             yield pairs
             return
     # Rounded responses agree by chance at every offset, so the commonest must stand out.
