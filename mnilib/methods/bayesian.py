@@ -111,7 +111,7 @@ def _learn_with_units(values: Array, n_rows: int, blocks: Sequence[Block]) -> tu
     if (units != 1).any():
         other = learn(values, n_rows, _in_units(blocks, units))
         jacobian = np.log(units**2) @ [block.free_rows for block in blocks]
-        if other.loss + jacobian + OTHER_UNITS_LOSS < learnt.loss:
+        if other.loss + jacobian + OTHER_UNITS_LOSS * (units != 1).sum() < learnt.loss:
             return other, units
     return learnt, np.ones(len(blocks))
 
