@@ -25,6 +25,7 @@ notebooks: book
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/python tools/lint_pages.py
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 

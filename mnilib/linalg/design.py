@@ -77,11 +77,10 @@ class Design:
             residuals = self.residuals(y, self.subset(kept).solve(y[kept]))
             offset = 0 if self.rows.intercepts is None else residuals[kept].mean(axis=0)
             return residuals[test] - offset
-        residuals = np.zeros_like(y)
-        if held_out.any():
-            root = self._inverse_root
-            solution = lapack.dgels(root[held_out].T, multiply(root.T, self.rows.centre(y)))[1]
-            residuals[held_out] = solution[: np.count_nonzero(held_out)]
+        root, residuals = self._inverse_root, np.zeros(y.shape)
+        if len(freed := root[held_out]):
+            solution = lapack.dgels(freed.T, multiply(root.T, self.rows.centre(y)))[1]
+            residuals[held_out] = solution[: len(freed)]
         return residuals[test]
 
     @cached_property

@@ -38,7 +38,7 @@ class FeatureRows(Rows):
         if not isinstance(X, np.ndarray):
             self._whole = X[run].astype(np.float64, copy=False)
         elif isinstance(run, slice) and self.origins is None and X.dtype == np.float64:
-            self._whole = X[run] if X[run].flags.forc else None
+            self._whole = view if (view := X[run]).flags.forc else None
 
     def _distant_origins(self) -> Array | None:
         """Return a row of each intercept if the data lie far from zero, as spectra do.
@@ -54,7 +54,7 @@ class FeatureRows(Rows):
         distant = np.einsum("ij,ij->i", first, first) > 8 * np.einsum("ij,ij->i", step, step)
         return first if distant.any() else None
 
-    def read(self, rows: slice, columns: slice = ALL) -> Matrix:
+    def read(self, rows: slice | Index, columns: slice = ALL) -> Matrix:
         """Return a tile in double precision, less its origins. Sparse data stay sparse."""
         if self._whole is not None:
             return self._whole[rows, columns]

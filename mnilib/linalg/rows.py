@@ -111,5 +111,6 @@ class Rows(ABC):
 
 def as_slice(index: Index) -> slice | Index:
     """Turn an increasing run without gaps into a slice, which indexes without copying."""
-    is_run = len(index) > 0 and index[-1] - index[0] == len(index) - 1
-    return slice(index[0], index[-1] + 1) if is_run else index
+    if len(index) and (last := int(index[-1])) - (first := int(index[0])) == len(index) - 1:
+        return slice(first, last + 1)
+    return index

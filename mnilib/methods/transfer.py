@@ -38,7 +38,8 @@ def fold_losses(
     """
 
     def unexplained(coef: Array) -> Array:
-        return target.residuals(np.tile(y, coef.shape[1]), coef.reshape(len(coef), -1))
+        copies = np.concatenate([y] * coef.shape[1], axis=1)
+        return target.residuals(copies, coef.reshape(len(coef), -1))
 
     if isinstance(starts, np.ndarray):
         responses = [unexplained(starts)] * len(folds)
@@ -47,7 +48,7 @@ def fold_losses(
     losses = []
     for response, (train, test) in zip(responses, folds, strict=True):
         residuals = target.held_out_residuals(response, train, test)
-        losses.append(np.einsum("ij,ij->j", residuals, residuals) / len(test))
+        losses.append((residuals**2).sum(axis=0) / len(test))
     return np.reshape(losses, (len(folds), -1, y.shape[1]))
 
 

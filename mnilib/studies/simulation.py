@@ -147,7 +147,7 @@ def _replicate(family: Family, seed: int, replicate: int) -> list[Outcome]:
     """Draw the designs once, and measure each scenario's estimators on them."""
     X, domain, responses, truths, factored = family.draw(family.scenarios, seed, replicate)
     first = family.scenarios[0]
-    rows: dict[Hashable, Index] = {q: np.flatnonzero(domain == q) for q in range(len(first.tasks))}
+    rows: dict[Hashable, Index] = {q: (domain == q).nonzero()[0] for q in range(len(first.tasks))}
     stores = {False: factored, True: {}}  # Designs without and with intercepts.
     outcomes = []
     for estimators, y, truth in zip(family.estimators, responses, truths, strict=True):
@@ -160,7 +160,7 @@ def _replicate(family: Family, seed: int, replicate: int) -> list[Outcome]:
             else:
                 fits[name] = _fit_other(clone(model), X, y, domain)
         coefs, interpolates = zip(*(fits[name] for name in estimators), strict=True)
-        errors = np.hstack(coefs) - truth[:, None]
+        errors = np.concatenate(coefs, axis=1) - truth[:, None]
         outcomes.append((first.target.covariance.squared_norm(errors), list(interpolates)))
     return outcomes
 
