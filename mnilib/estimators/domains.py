@@ -94,7 +94,7 @@ class Domains:
         if labels not in self._designs:
             self._add_design(labels)
         design = self._designs[labels]
-        return Sample(design, self.y[design.rows.index])
+        return Sample(design, self.y.take(design.rows.index, axis=0))
 
     def spectrum(self, *labels: Hashable) -> Spectrum:
         """Return the spectrum of a sample's centred Gram matrix, which callers must not change."""
@@ -126,7 +126,7 @@ class Domains:
         codes = np.full(len(self.y), -1)
         for code, label in enumerate(labels):
             codes[self.rows[label]] = code
-        index = np.flatnonzero(codes >= 0)
+        index = (codes >= 0).nonzero()[0]
         if self._whole is not None:
             design = self._whole.sample(*labels).design
             if len(index) < design.rows.n:
@@ -142,6 +142,6 @@ class Domains:
         )
         if self._shared and design.rows.wide:
             design.rows.remember_gram()  # A pooled Gram matrix holds each domain's.
-            for code, label in enumerate(labels):
+            for label in labels:
                 if (label,) not in self._designs:
-                    self._designs[label,] = design.subset(np.flatnonzero(codes[index] == code))
+                    self._designs[label,] = design.subset(np.searchsorted(index, self.rows[label]))

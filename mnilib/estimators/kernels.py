@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 from sklearn.metrics.pairwise import KERNEL_PARAMS, pairwise_kernels
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from .._types import Array, Index, Matrix
+from ..linalg.rows import as_slice
 
 KERNEL_NAMES = {*KERNEL_PARAMS, "ntk"}
 
@@ -27,7 +29,8 @@ class FittedKernel:
     def __call__(self, A: Matrix, B: Matrix) -> Array:
         """Return the kernel's value for each row of A with each row of B."""
         left = self._prepare(A)
-        values = self.function(left, left if B is A else self._prepare(B))
+        with config_context(assume_finite=True, skip_parameter_validation=True):  # Done already.
+            values = self.function(left, left if B is A else self._prepare(B))
         values = values.toarray() if sparse.issparse(values) else values
         values = np.asarray(values, dtype=np.float64)
         if not np.isfinite(values).all():
@@ -84,8 +87,10 @@ def fit_kernel(
     if kernel == "ntk":
         return FittedKernel(partial(relu_ntk, **arguments), arguments["gamma"])
     # Distances come from inner products, which lose digits far from the origin.
-    centred = kernel == "rbf" and not sparse.issparse(X)
-    origin = X[own].mean(axis=0, dtype=np.float64) if centred else None
+    origin = None
+    if kernel == "rbf" and not sparse.issparse(X):
+        mean = X[as_slice(own)].mean(axis=0, dtype=np.float64)
+        origin = mean if arguments["gamma"] * (mean @ mean) > 1 else None
     function = partial(pairwise_kernels, metric=kernel, **arguments)
     return FittedKernel(function, arguments.get("gamma"), origin)
 

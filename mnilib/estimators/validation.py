@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import GroupKFold, KFold, check_cv
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_array, check_X_y, validate_data
 
 from .._types import Fold, Index, Matrix
 
@@ -113,11 +113,28 @@ def validate_training(
     """Check the training data and record their columns, without copying numeric arrays."""
     # scikit-learn records names only if they are strings, and wavelengths are often numbers.
     estimator._columns = X.columns if isinstance(X, pd.DataFrame) else None
-    return validate_data(estimator, X, y, accept_sparse="csr", **checks)
+    if (values := _plain_values(X)) is None or y is None:
+        return validate_data(estimator, X, y, accept_sparse="csr", **checks)
+    validate_data(estimator, X, y, skip_check_array=True)
+    return check_X_y(values, y, estimator=estimator, **checks)
 
 
 def validate_queries(estimator: BaseEstimator, X: Matrix) -> Matrix:
     """Check new rows against the training data, matching a DataFrame's columns by name."""
     if isinstance(X, pd.DataFrame) and estimator._columns is not None:
         X = align_columns(X, estimator._columns, "X")
+        if (values := _plain_values(X)) is not None:
+            return check_array(values, estimator=estimator, input_name="X")
     return validate_data(estimator, X, accept_sparse="csr", reset=False)
+
+
+def _plain_values(X: Matrix) -> np.ndarray | None:
+    """Return a DataFrame of one numeric type as an array.
+
+    scikit-learn inspects a frame column by column, which for a wide one takes longer than the fit.
+    """
+    if isinstance(X, pd.DataFrame) and len(types := set(X.dtypes.tolist())) == 1:
+        only = types.pop()
+        if isinstance(only, np.dtype) and only.kind in "iuf":
+            return X.to_numpy()
+    return None

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Self
 
 import numpy as np
-from scipy import linalg
 
 from .._types import Array, Index, Matrix
 from .products import multiply
-from .rows import EPSILON, Rows, as_slice
+from .rows import Rows, as_slice
+from .spectrum import centred_spectrum
 
 Kernel = Callable[[Matrix, Matrix], Array]
 
@@ -32,6 +32,7 @@ class KernelRows(Rows):
     def __init__(self, X: Matrix, index: Index, intercepts: Index | None, kernel: Kernel) -> None:
         super().__init__(X, index, intercepts, np.inf)
         self.kernel = kernel
+        self._others, self._cross = np.empty(0, dtype=np.intp), np.empty((self.n, 0))
 
     def gram(self) -> Array:
         """Return the kernel matrix, which callers may overwrite."""
@@ -39,10 +40,13 @@ class KernelRows(Rows):
 
     def dot(self, coef: Array) -> Array:
         """Return the function's values at these rows."""
-        elsewhere = coef.copy()
-        elsewhere[self.index] = 0
-        from_others = evaluate(self.kernel, self.X[as_slice(self.index)], self.X, elsewhere)
-        return multiply(self.remember_gram(), coef[self.index]) + from_others
+        elsewhere = coef.any(axis=1)
+        elsewhere[self.index] = False
+        if elsewhere.sum() > elsewhere[self._others].sum():  # Keep the kernel for the next call.
+            self._others = np.flatnonzero(elsewhere)
+            self._cross = self.kernel(self.X[as_slice(self.index)], self.X[as_slice(self._others)])
+        own = multiply(self.remember_gram(), coef[self.index])
+        return own + multiply(self._cross, coef[self._others])
 
     def combine(self, weights: Array) -> Array:
         """Return the coefficients of the function with these weights on these rows."""
@@ -56,16 +60,8 @@ class KernelRows(Rows):
 
     def inverse_root(self) -> Array:
         """Return W of full column rank with W W' the pseudo-inverse of the centred Gram matrix."""
-        gram = self.remember_gram()
-        values, vectors = linalg.eigh(self.centre(self.centre(gram).T), driver="evd")
-        scale = max(linalg.norm(gram, 1), np.finfo(np.float64).tiny)
-        if values[0] < -1e-6 * scale:
-            raise ValueError(
-                f"The kernel is not positive semi-definite on these rows (it has the eigenvalue "
-                f"{values[0]:.3g}), so it defines no norm to minimise. Choose another kernel."
-            )
-        kept = values > 16 * EPSILON * scale
-        return vectors[:, kept] / np.sqrt(values[kept])
+        values, vectors = centred_spectrum(self)
+        return vectors / np.sqrt(values)
 
     def _gram(self) -> Array:
         rows = self.X[as_slice(self.index)]

@@ -31,7 +31,7 @@ def tuned_ridge(rows: FeatureRows, spectrum: Spectrum, y: Array, groups: Index |
         """Return these rows of Z, where the hat matrix of a penalty is ``Z diag(gain) Z'``."""
         if means is None:
             return vectors[batch]
-        tile = multiply(rows.read(batch), vectors)  # type: ignore[arg-type]
+        tile = multiply(rows.read(batch), vectors)
         return tile - multiply(rows.constants[batch], means)
 
     groups = np.arange(rows.n) if groups is None else groups
