@@ -10,14 +10,14 @@ from .._types import Array
 from ..linalg.products import multiply
 from ..linalg.rows import EPSILON
 from .bayesian_axes import Block
-from .bayesian_model import Gaussian, Model, rotate
+from .bayesian_model import Gaussian, Model, Variances, rotate
 from .bayesian_priors import LOG_RATIOS, NOISE_FLOOR, Learnt, learn, prior_shape, ridge_evidence
 
 HEDGE, HEDGE_ABOVE = 0.6, 0.1  # The exponent moves both ways by this share of its excess.
 SHIFT_HEDGE = 3.2  # The fall in log s that goes with a unit rise in the exponent.
 ALONE_RANGE = 16  # The width of the flat prior on the log variance of the target alone.
-OTHER_UNITS, OTHER_UNITS_LOSS = 10, 10  # The gain that suggests them, and their prior's loss.
-FEWEST_ROWS = 10
+OTHER_UNITS, OTHER_UNITS_LOSS = 10, 10  # The gain that suggests them; -2 log prior odds.
+FEWEST_ROWS = 10  # That a source needs, twins apart, to show how related it is.
 
 
 class Posterior(NamedTuple):
@@ -54,7 +54,6 @@ def posterior(values: Array, blocks: Sequence[Block], distinct: Sequence[Block])
 
     learnt, units = _learn_with_units(values, n_rows, distinct)
     belief, evidence = hedged(values, n_rows, _in_units(distinct, units), learnt)
-    # A source that is nearly all twins has not shown how related it is, so its twins stay out.
     blocks = [
         whole if q == 0 or part.free_rows >= FEWEST_ROWS else part
         for q, (whole, part) in enumerate(zip(blocks, distinct, strict=True))
@@ -69,9 +68,8 @@ def posterior(values: Array, blocks: Sequence[Block], distinct: Sequence[Block])
         belief = mixture([belief, own], np.array([trust, 1 - trust]))
     t, s, v, rho = learnt.variances
     relatedness = np.sign(units) * t * rho / np.sqrt((t + s[0]) * (t * rho**2 + s))
-    return Posterior(
-        belief, trust, learnt.exponent, *np.where(silent, 0, [relatedness, v * units**2])
-    )
+    relatedness, noise = np.where(silent, 0, [relatedness, v * units**2])
+    return Posterior(belief, trust, learnt.exponent, relatedness, noise)
 
 
 def _tidy(blocks: Sequence[Block], silent: Sequence[bool], spread: float) -> list[Block]:
@@ -104,9 +102,8 @@ def _learn_with_units(values: Array, n_rows: int, blocks: Sequence[Block]) -> tu
     target = blocks[0]
     for q, block in enumerate(blocks[1:], start=1):  # The units may run the other way too.
         guess = target.Z @ (block.y @ block.Z / (values + values.mean()))
-        if guess @ target.y * np.sqrt(target.free_rows) < -1.5 * np.sqrt(
-            guess @ guess * target.squares
-        ):
+        standard_error = np.sqrt(guess @ guess * target.squares / max(target.free_rows, 1))
+        if guess @ target.y < -1.5 * standard_error:
             units[q] *= -1
     if (units != 1).any():
         other = learn(values, n_rows, _in_units(blocks, units))
@@ -129,25 +126,21 @@ def hedged(
         return float(special.expit(log_scale + np.log(learnt.ratio * values * shape)).sum()) - less
 
     wanted, width = freedom(0, learnt.model.shape), HEDGE * (learnt.exponent - HEDGE_ABOVE)
-    v, beliefs, evidences = learnt.variances.v, [], []
+    (t, s, v, rho), beliefs, evidences = learnt.variances, [], []
     noises = v * [block.copies for block in blocks]
     for change in (-width, width) if width > 0 else (0,):
         model = learnt.model
         if change:
             shape = prior_shape(values, learnt.exponent + change, n_rows)
-            model = Model(
-                blocks, shape * np.exp(optimize.brentq(freedom, -20, 20, (shape, wanted)))
-            )
+            shape *= np.exp(optimize.brentq(freedom, -20, 20, (shape, wanted)))
+            model = Model(blocks, shape)
         elif model.free_rows != sum(block.free_rows for block in blocks):
             model = Model(blocks, model.shape)
-        s = learnt.variances.s * np.exp(-SHIFT_HEDGE * change)
-        belief, distance, log_determinant = model.posterior(
-            learnt.variances._replace(s=s, v=noises)
-        )
+        given = Variances(t, s * np.exp(-SHIFT_HEDGE * change), noises, rho)
+        (mean, covariance, outside, _), distance, log_determinant = model.posterior(given)
         # All variances share an unknown factor, whose inverse has a Gamma(2, 2) prior.
         rate, order = 2 + distance / 2, 2 + blocks[0].free_rows / 2
         factor = rate / (order - 1)
-        mean, covariance, outside, _ = belief
         beliefs.append(Gaussian(mean, factor * covariance, factor * outside, factor * v[0]))
         fit = special.gammaln(order) + np.log(4) - order * np.log(rate) - log_determinant / 2
         evidences.append(fit)
