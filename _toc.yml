@@ -15,11 +15,54 @@ parts:
       - file: book/experiments/figure-4
       - file: book/experiments/table-2
       - file: book/experiments/your-own
+  - caption: The theory
+    chapters:
+      - file: book/theory/benign
+      - file: book/theory/bias-variance
+      - file: book/theory/isotropic
+      - file: book/theory/rates
+      - file: book/theory/rates-proof
+      - file: book/theory/free-lunch
+  - caption: The toolbox
+    chapters:
+      - file: book/toolbox/matrices
+      - file: book/toolbox/concentration
+      - file: book/toolbox/spectra
+      - file: book/toolbox/variance
+  - caption: Beyond the paper
+    chapters:
+      - file: book/beyond/forecast
+      - file: book/beyond/pooling
+      - file: book/beyond/detection
+      - file: book/beyond/errata
+  - caption: Real data
+    chapters:
+      - file: book/practice/your-data
+      - file: book/practice/bayesian
+      - file: book/practice/bayes-floor
+      - file: book/practice/calibration
+      - file: book/practice/kernels
+      - file: book/practice/which-method
+  - caption: Classification
+    chapters:
+      - file: book/boundary/idea
+      - file: book/boundary/ambiguity
+      - file: book/boundary/bounds
+      - file: book/boundary/neighbours
+      - file: book/boundary/rates
+      - file: book/boundary/lasso
+      - file: book/boundary/threshold
+      - file: book/boundary/digits
+      - file: book/boundary/bridge
   - caption: Reference
     chapters:
+      - file: book/reference/results
+      - file: book/reference/glossary
+      - file: book/reference/speed
       - file: book/reference/api
       - file: book/reference/api-theory
       - file: book/reference/api-paper
+      - file: book/reference/api-tab
       - file: book/reference/api-plots
       - file: book/reference/contributing
       - file: book/reference/bibliography

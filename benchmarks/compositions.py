@@ -33,7 +33,7 @@ def pooled(make, samples):
     y = np.concatenate([y[skip:] - y.mean(axis=0) for _, y in samples])
     model.set_params(fit_intercept=False).fit(X, y)
     model.intercept_ = np.mean(samples[0][1] - model.predict(np.asarray(samples[0][0])), axis=0)
-    return model.predict
+    return lambda X_new: model.predict(np.asarray(X_new))
 
 
 def weighted(make, samples):

@@ -57,11 +57,11 @@ def faster(case, ours, theirs, times=None):
     return Row(case, seconds(ours), seconds(theirs), f"{theirs / ours:.1f}× speed", target, met)
 
 
-def within(case, ours, theirs, times):
-    ratio = ours / theirs
-    return Row(
-        case, seconds(ours), seconds(theirs), f"{ratio:.2f}× time", f"≤ {times}×", ratio <= times
-    )
+def within(case, ours, theirs, times=None):
+    """Report a cost, against a limit of `times` if there is one."""
+    met = times is None or ours <= times * theirs
+    target = "none" if times is None else f"≤ {times}×"
+    return Row(case, seconds(ours), seconds(theirs), f"{ours / theirs:.2f}× time", target, met)
 
 
 def problem(n_target, n_sources, n_source, p, responses=None):

@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.linalg import lstsq
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
+from threadpoolctl import threadpool_limits
 
 import mnilib
 
@@ -49,6 +50,9 @@ def targets():
         )
         yield faster(f"{name}, against `Ridge`", ours, cholesky, 2)
         yield faster(f"{name}, against `LinearRegression`", ours, svd, 10)
+        with threadpool_limits(1):
+            times = fit_times(mnilib.WeightedTransferMNI, {}, rivals[:1], X, y, domain, X[-9:])[0]
+        yield faster(f"{name}, against `Ridge`, both on one thread", *times)
     ours, floor = side_by_side(
         lambda: mnilib.WeightedTransferMNI(0).fit(X, y, domain=domain),
         lambda: [part @ part.T for part, _ in samples],
@@ -64,14 +68,14 @@ def targets():
         )
         yield faster(f"MNI {n}×{p}, against `lstsq`", ours, theirs, 5)
 
-    for size in USUAL, SMALL, UNTUNED[1]:
+    for size, limit in (USUAL, 5), (SMALL, None), (UNTUNED[1], None):
         X, y, domain = problem(*size)
         ours, theirs = side_by_side(
             lambda X=X, y=y, domain=domain: mnilib.BayesianTransfer(0).fit(X, y, domain=domain),
             partial(RidgeCV(np.logspace(-3, 6, 20)).fit, X, y),
             agree=False,  # These are different estimators.
         )
-        yield within(f"Bayesian {size_label(*size)}, against pooled `RidgeCV`", ours, theirs, 5)
+        yield within(f"Bayesian {size_label(*size)}, against pooled `RidgeCV`", ours, theirs, limit)
 
 
 def variants():

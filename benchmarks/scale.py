@@ -16,12 +16,13 @@ from .harness import Row, check_same, faster, problem, seconds, side_by_side, si
 
 REFUSAL = """
 import resource, time
-import numpy as np, mnilib
+import numpy as np
+from mnilib import MinNormInterpolator
 resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
 X = np.random.default_rng(0).standard_normal((25_000, 10))
 start = time.perf_counter()
 try:
-    mnilib.MinNormInterpolator(kernel="rbf").fit(X, X[:, 0])
+    MinNormInterpolator(kernel="rbf").fit(X, X[:, 0])
 except ValueError as error:
     assert "limit" in str(error)
     print(time.perf_counter() - start)

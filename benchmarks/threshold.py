@@ -40,18 +40,10 @@ def compare_searches(pair, n_target, n_source):
     )
     assert max(tuned) <= alone, (tuned, alone)
     times = side_by_side(automatic, grid_search, agree=False, least=2)
-    case = f'TAB tau="auto" against GridSearchCV ({n_target}, {n_source}, {X.shape[1]})'
+    case = f"TAB's threshold ({n_target}, 1×{n_source}, {X.shape[1]}), against `GridSearchCV`"
     return faster(case, *times, times=10)
 
 
 def rows():
     for case in CASES:
         yield compare_searches(*case)
-
-
-if __name__ == "__main__":
-    met = True
-    for row in rows():
-        print(" | ".join(row[:-1]) + ("" if row.met else ": missed"), flush=True)
-        met &= row.met
-    raise SystemExit(not met)

@@ -10,7 +10,7 @@ from sklearn.linear_model import RidgeCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from literal import assert_close
-from mnilib import BayesianTransfer
+from mnilib import BayesianTransfer, Covariance, Scenario
 from mnilib.linalg import MAX_GRAM_SIZE
 from mnilib.methods import bayesian, bayesian_priors
 from mnilib.methods.bayesian_axes import Block
@@ -314,3 +314,25 @@ def test_too_many_rows_in_all_are_refused():
     n = MAX_GRAM_SIZE + 10
     with pytest.raises(ValueError, match="the limit is 20,000"):
         BayesianTransfer(0).fit(sparse.eye_array(n, format="csr"), np.ones(n), np.arange(n) % 3)
+
+
+@pytest.mark.parametrize("second_lab", [False, True])
+def test_groups_find_twins_whose_assays_differ_a_little(second_lab):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((60, 200)) / np.arange(1, 201)
+    y = X @ rng.standard_normal(200) + 0.5 * rng.standard_normal(60)
+    both, labels = np.vstack([X, X + 1e-4 * rng.standard_normal(X.shape)]), np.arange(120) % 60
+    domain = np.repeat([0, int(second_lab)], 60)
+
+    def noise(error):
+        again = y + 3 * second_lab + error * y.std() * rng.standard_normal(60)
+        model = BayesianTransfer(0).fit(both, np.r_[y, again], domain, groups=labels)
+        return model.noise_variance_[0]
+
+    assert noise(0.02) == pytest.approx(noise(0), rel=0.2)
+
+
+def test_batches_of_distinct_samples_are_not_twins():
+    X, y, domain = Scenario.random(30, Covariance.isotropic(90), 9).with_source(50).draw(0)
+    fits = [BayesianTransfer(0).fit(X, y, domain, groups) for groups in (None, np.arange(80) // 5)]
+    np.testing.assert_allclose(fits[0].coef_, fits[1].coef_)

@@ -17,7 +17,9 @@ def close_figures():
 
 
 def test_importing_mnilib_leaves_matplotlib_alone():
-    code = "import sys; from mnilib import compare, paper, tab; assert 'matplotlib' not in sys.modules"
+    code = (
+        "import sys; from mnilib import compare, paper; assert 'matplotlib' not in sys.modules"
+    )
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

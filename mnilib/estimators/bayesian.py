@@ -79,9 +79,9 @@ class BayesianTransfer(KernelRegressor):
         domain : array-like of shape (n,), optional
             The label of each row.
         groups : array-like of shape (n,), optional
-            Rows with one label and one response are one physical sample, which counts once when
-            the noise is estimated. Without labels such twins are recognised by their responses,
-            unless those are coarsely rounded.
+            Rows with one label and nearly one response are one physical sample, which counts once
+            when the noise is estimated. Without labels such twins are recognised only by equal
+            responses that are not coarsely rounded.
 
         Returns
         -------

@@ -84,10 +84,14 @@ class Domains:
             )
         return self.sources
 
-    def check_sizes(self, labels: Iterable[Hashable]) -> None:
+    def prepare(self, labels: Iterable[Hashable]) -> None:
         """Refuse a domain that is too large, before any other is factored."""
-        for label in labels:
-            self.sample(label).design.rows.check_size()
+        parts = [self.sample(label).design.rows for label in labels]
+        for rows in parts:
+            rows.check_size()
+        if self.kernel is not None:  # Kernels use NumPy's BLAS, slow to alternate with SciPy's.
+            for rows in parts:
+                rows.remember_gram()
 
     def sample(self, *labels: Hashable) -> Sample:
         """Return the rows of one domain, or of several pooled, each with its own intercept."""

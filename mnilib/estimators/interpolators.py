@@ -79,7 +79,7 @@ class TransferMNI(KernelRegressor):
             start = self._given_start(domains)
         else:
             sources = domains.one_source(self.source)
-            domains.check_sizes([domains.target, *sources])
+            domains.prepare([domains.target, *sources])
             start = domains.interpolator(sources[0]) if sources else domains.zero_coef()
         coef = fine_tune(design, y, start)
         return Estimate(coef, design.interpolates(y, coef))

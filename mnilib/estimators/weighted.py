@@ -5,8 +5,10 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
 
 from .._types import Array, Fold, Index, Matrix
 from ..linalg.rows import EPSILON, as_slice
@@ -40,16 +42,13 @@ class WeightedTransferMNI(KernelRegressor):
     Attributes
     ----------
     {fitted}
-    source_weights_ : Series
-        Each source's weight by label, zero if it was rejected. With several responses, this and
-        the next two are DataFrames with a column for each.
-    cv_losses_ : Series
-        The cross-validated loss of each source's Transfer MNI and, under the target's label, of
-        the target-only MNI.
-    cv_loss_errors_ : Series
-        The standard errors of those losses, from their spread over the folds.
     fold_losses_ : ndarray of shape (n_folds, 1 + n_sources) or (..., n_responses)
         The losses fold by fold, in the order of ``cv_losses_``.
+
+    Notes
+    -----
+    ``source_weights_``, ``cv_losses_`` and ``cv_loss_errors_`` are Series by label. With several
+    responses they are DataFrames, with a column for each.
 
     Examples
     --------
@@ -99,7 +98,7 @@ class WeightedTransferMNI(KernelRegressor):
             raise ValueError("threshold must be a number, not NaN.")
 
     def _estimate(self, domains: Domains) -> Estimate:
-        domains.check_sizes(domains.rows)
+        domains.prepare(domains.rows)
         design, y = domains.sample(domains.target)
         index = domains.rows[domains.target]
         groups = None if domains.groups is None else domains.groups[index]
@@ -128,13 +127,29 @@ class WeightedTransferMNI(KernelRegressor):
         return Estimate(coef, design.interpolates(y, coef), (losses, weights))
 
     def _record(self, details: tuple[Array, Array], domains: Domains) -> None:
-        losses, weights = details
-        labels = list(domains.rows)
-        errors = losses.std(axis=0) / np.sqrt(max(len(losses) - 1, 1))
-        self.source_weights_ = self._by_label(weights, domains.sources, "weight")
-        self.cv_losses_ = self._by_label(losses.mean(axis=0), labels, "cv_loss")
-        self.cv_loss_errors_ = self._by_label(errors, labels, "standard_error")
-        self.fold_losses_ = losses[..., 0] if self._one_response else losses
+        self._losses, self._weights = details
+        self._labels = list(domains.rows)
+        self.fold_losses_ = self._losses[..., 0] if self._one_response else self._losses
+
+    # These are labelled on demand, as three Series would be a sixth of a small fit's time.
+    @property
+    def source_weights_(self) -> pd.Series | pd.DataFrame:
+        """Each source's weight by label, zero if it was rejected."""
+        check_is_fitted(self)
+        return self._by_label(self._weights, self._labels[1:], "weight")
+
+    @property
+    def cv_losses_(self) -> pd.Series | pd.DataFrame:
+        """The loss of each Transfer MNI and, under the target's label, of the target-only MNI."""
+        check_is_fitted(self)
+        return self._by_label(self._losses.mean(axis=0), self._labels, "cv_loss")
+
+    @property
+    def cv_loss_errors_(self) -> pd.Series | pd.DataFrame:
+        """The standard errors of those losses, from their spread over the folds."""
+        check_is_fitted(self)
+        errors = self._losses.std(axis=0) / np.sqrt(max(len(self._losses) - 1, 1))
+        return self._by_label(errors, self._labels, "standard_error")
 
 
 @lru_cache(maxsize=1)

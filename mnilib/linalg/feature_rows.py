@@ -48,10 +48,10 @@ class FeatureRows(Rows):
         """
         if self.intercepts is None or not isinstance(self.X, np.ndarray):
             return None
-        members = self.intercepts[:, None] == np.arange(self.intercepts.max() + 1)
-        first = self.X[self.index[members.argmax(axis=0)]].astype(np.float64, copy=False)
-        step = first - self.X[self.index[-1 - members[::-1].argmax(axis=0)]]
-        distant = np.einsum("ij,ij->i", first, first) > 8 * np.einsum("ij,ij->i", step, step)
+        members = self.intercepts == np.arange(self.intercepts.max() + 1)[:, None]
+        first = self.X[self.index[members.argmax(axis=1)]].astype(np.float64, copy=False)
+        step = first - self.X[self.index[-1 - members[:, ::-1].argmax(axis=1)]]
+        distant = (first**2 - 8 * step**2).sum(axis=1) > 0
         return first if distant.any() else None
 
     def read(self, rows: slice | Index, columns: slice = ALL) -> Matrix:

@@ -32,7 +32,8 @@ class KernelRows(Rows):
     def __init__(self, X: Matrix, index: Index, intercepts: Index | None, kernel: Kernel) -> None:
         super().__init__(X, index, intercepts, np.inf)
         self.kernel = kernel
-        self._others, self._cross = np.empty(0, dtype=np.intp), np.empty((self.n, 0))
+        self._others: Index = np.empty(0, dtype=np.intp)
+        self._cross: Array = np.empty((self.n, 0))
 
     def gram(self) -> Array:
         """Return the kernel matrix, which callers may overwrite."""
@@ -40,7 +41,7 @@ class KernelRows(Rows):
 
     def dot(self, coef: Array) -> Array:
         """Return the function's values at these rows."""
-        elsewhere = coef.any(axis=1)
+        elsewhere = np.asarray(coef.any(axis=1))
         elsewhere[self.index] = False
         if elsewhere.sum() > elsewhere[self._others].sum():  # Keep the kernel for the next call.
             self._others = np.flatnonzero(elsewhere)

@@ -15,6 +15,7 @@ from .bayesian_axes import Axes, Block, centre_response
 
 SAMPLES_PER_AXIS = 3  # With more, residuals pin the noise down, and twins cannot hide it.
 MOST_SCANS = 10  # A response shared by more rows is a common value, such as a detection limit.
+ASSAY_ERROR = 0.25  # The most that a sample's repeated assays differ, in standard deviations of y.
 
 
 def without_twins(
@@ -26,6 +27,7 @@ def without_twins(
     target, or else goes to each of its sources in turn.
     """
     X, most = parts[0].X, SAMPLES_PER_AXIS * len(axes.values)
+    y = y if groups is None else _merge_assays(y, parts, groups)
     if sum(len(np.unique(y[rows.index])) for rows in parts) > most:
         return list(blocks), list(blocks)
     prints = linear_predictions(X, np.cos(np.arange(X.shape[1]))[:, None])[:, 0]
@@ -50,6 +52,33 @@ def without_twins(
             Z, responses = Z - Z.mean(axis=0), centre_response(responses)
         distinct.append(Block(Z, responses, responses @ responses, n - centred))
     return counted, distinct
+
+
+def _merge_assays(y: Array, parts: Sequence[Rows], groups: Index) -> Array:
+    """Give each group one response, up to its domain's offset, if its own nearly agree.
+
+    Groups whose responses differ more are batches of distinct samples, and are left alone.
+    """
+    index = np.concatenate([rows.index for rows in parts])
+    domain = np.repeat(np.arange(len(parts)), [rows.n for rows in parts])
+    _, group, counts = np.unique(groups[index], return_inverse=True, return_counts=True)
+    repeated = counts[group] > 1
+    if not repeated.any():
+        return y
+    columns = np.column_stack([y[index], domain[:, None] == np.arange(1, len(parts))])
+    means = sparse.csr_array((1 / counts[group], (group, np.arange(len(index))))) @ columns
+    within = columns - means[group]
+    offsets = np.linalg.lstsq(within[:, 1:], within[:, 0], rcond=1e-9)[0]
+    agreed = (means[:, 0] - means[:, 1:] @ offsets)[group] + np.r_[0, offsets][domain]
+    squares = (agreed - y[index]) ** 2 * counts[group] / np.maximum(counts[group] - 1, 1)
+    errors = np.bincount(domain, squares) / np.maximum(np.bincount(domain, repeated), 1)
+    variances = np.array([y[rows.index].var() for rows in parts])
+    exact = errors.max() <= (1e-13 * abs(y[index]).max()) ** 2
+    if exact or (errors > ASSAY_ERROR**2 * variances).any():
+        return y
+    merged = y.copy()
+    merged[index[repeated]] = agreed[repeated]
+    return merged
 
 
 def _samples(y: Array, prints: Array, groups: Index | None) -> Index:

@@ -119,7 +119,8 @@ class Covariance:
 
     def squared_norm(self, vectors: Array) -> Array:
         """Return ``v' Sigma v`` for a vector, or for each column: the risk of the error v."""
-        return self.eigenvalues @ self.in_eigenbasis(vectors) ** 2
+        coordinates = self.in_eigenbasis(vectors)
+        return np.einsum("i,i...,i...", self.eigenvalues, coordinates, coordinates)
 
     def colour(self, white: Array) -> None:
         """Multiply rows of independent unit-variance entries by the square root, in place."""

@@ -5,6 +5,8 @@ from numpy.typing import ArrayLike
 
 from .._types import Array
 from ..linalg import Design, FeatureRows
+from ..linalg.products import multiply
+from ..linalg.rows import as_slice
 from ..model import Scenario
 from ..model.checks import frozen_array
 from .risk import Risk
@@ -41,19 +43,20 @@ def conditional_risk(scenario: Scenario, X: ArrayLike, source: int | None = None
             f"X must stack the rows of every task, with shape {(len(labels), scenario.p)}, "
             f"not {rows.shape}."
         )
-    X0 = rows[labels == 0]
+    X0 = rows[: target.n]
     inverse0 = _pseudo_inverse(X0)
 
     def unseen_risk(errors: Array) -> float:
         """Sum ``v' Pi_0 v`` over the columns v."""
-        return float(target.covariance.squared_norm(errors - inverse0 @ (X0 @ errors)).sum())
+        unseen = errors - multiply(inverse0, multiply(X0, errors))
+        return float(target.covariance.squared_norm(unseen).sum())
 
     variance = target.noise_variance * float(target.covariance.squared_norm(inverse0).sum())
     if source is None:
-        return Risk(unseen_risk(target.coef), variance)
-    task, Xq = scenario.source(source), rows[labels == source]
+        return Risk(unseen_risk(target.coef[:, None]), variance)
+    task, Xq = scenario.source(source), rows[as_slice(np.flatnonzero(labels == source))]
     inverse = _pseudo_inverse(Xq)
-    bias = unseen_risk(inverse @ (Xq @ task.coef) - target.coef)
+    bias = unseen_risk(multiply(inverse, multiply(Xq, task.coef[:, None])) - target.coef[:, None])
     inflation = task.noise_variance * unseen_risk(inverse)
     return Risk(bias, variance + inflation, inflation)
 

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(
     reason="The browser tests need the built site and Chromium: run make test-site.",
 )
 
-MINIMUM_EXPLORERS = 0
+MINIMUM_EXPLORERS = 3
 SEARCH = "variance inflation"
 # The reader refuses the picture before any connection: its address is not the site's origin.
 FAULTY_PAGE = r"""<script src="_static/mathjax/tex-chtml.js"></script>
