@@ -17,9 +17,7 @@ def close_figures():
 
 
 def test_importing_mnilib_leaves_matplotlib_alone():
-    code = (
-        "import sys; from mnilib import compare, paper; assert 'matplotlib' not in sys.modules"
-    )
+    code = "import sys; from mnilib import compare, paper; assert 'matplotlib' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -85,11 +85,11 @@ class Domains:
         return self.sources
 
     def prepare(self, labels: Iterable[Hashable]) -> None:
-        """Refuse a domain that is too large, before any other is factored."""
+        """Refuse a domain that is too large, and evaluate kernels, before any is factored."""
         parts = [self.sample(label).design.rows for label in labels]
         for rows in parts:
             rows.check_size()
-        if self.kernel is not None:  # Kernels use NumPy's BLAS, slow to alternate with SciPy's.
+        if self.kernel is not None:  # Most use NumPy's BLAS, slow to alternate with SciPy's.
             for rows in parts:
                 rows.remember_gram()
 

@@ -9,10 +9,11 @@ import numpy as np
 from scipy import sparse
 from sklearn import config_context
 from sklearn.metrics.pairwise import KERNEL_PARAMS, pairwise_kernels
-from sklearn.utils.extmath import row_norms, safe_sparse_dot
+from sklearn.utils.extmath import row_norms
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from .._types import Array, Index, Matrix
+from ..linalg.products import inner_products
 from ..linalg.rows import as_slice
 
 KERNEL_NAMES = {*KERNEL_PARAMS, "ntk"}
@@ -42,6 +43,16 @@ class FittedKernel:
         return rows if self.origin is None else np.asarray(rows - self.origin)
 
 
+def rbf(A: Matrix, B: Matrix, gamma: float) -> Array:
+    """Return scikit-learn's RBF kernel, computed in the BLAS that will factor it."""
+    exponents = inner_products(A, B)
+    lengths = exponents.diagonal().copy() if B is A else row_norms(A, squared=True)
+    exponents *= 2 * gamma
+    exponents -= gamma * lengths[:, None]
+    exponents -= gamma * (lengths if B is A else row_norms(B, squared=True))
+    return np.exp(np.minimum(exponents, 0, out=exponents), out=exponents)
+
+
 def relu_ntk(A: Matrix, B: Matrix, gamma: float = 1.0, coef0: float = 1.0, depth: int = 1) -> Array:
     """Return the neural tangent kernel of an infinitely wide ReLU network.
 
@@ -51,7 +62,7 @@ def relu_ntk(A: Matrix, B: Matrix, gamma: float = 1.0, coef0: float = 1.0, depth
     if not isinstance(depth, int | np.integer) or depth < 1:
         raise ValueError(f"The NTK's depth must be a positive integer, not {depth!r}.")
     lengths = np.sqrt(np.outer(*(gamma * row_norms(M, squared=True) + coef0 for M in (A, B))))
-    inner = gamma * safe_sparse_dot(A, B.T, dense_output=True) + coef0
+    inner = gamma * inner_products(A, B) + coef0
     cosine = tangent = inner / np.where(lengths > 0, lengths, 1)
     for _ in range(depth):
         # arccos would turn a rounding error of 1e-16 between equal rows into an angle of 1e-8.
@@ -84,15 +95,14 @@ def fit_kernel(
         gamma = 1 / (size if size > 1e-14 * overall else overall or 1.0)
     given: dict[str, Any] = {"gamma": gamma, "degree": degree, "coef0": coef0}
     arguments = {name: given[name] for name in accepted} | extra
-    if kernel == "ntk":
-        return FittedKernel(partial(relu_ntk, **arguments), arguments["gamma"])
-    # Distances come from inner products, which lose digits far from the origin.
     origin = None
     if kernel == "rbf" and not sparse.issparse(X):
+        # Distances come from inner products, which lose digits far from the origin.
         mean = X[as_slice(own)].mean(axis=0, dtype=np.float64)
-        origin = mean if arguments["gamma"] * (mean @ mean) > 1 else None
-    function = partial(pairwise_kernels, metric=kernel, **arguments)
-    return FittedKernel(function, arguments.get("gamma"), origin)
+        origin = mean if arguments["gamma"] * (mean**2).sum() > 1 else None
+    ours: dict[str, Callable[..., Array]] = {"rbf": rbf, "ntk": relu_ntk}
+    function = ours.get(kernel, partial(pairwise_kernels, metric=kernel))
+    return FittedKernel(partial(function, **arguments), arguments.get("gamma"), origin)
 
 
 def _typical_size(X: Matrix, kernel: str) -> float:

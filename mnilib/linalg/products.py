@@ -26,6 +26,18 @@ def multiply(matrix: Matrix, columns: Array) -> Array:
     return blas.dgemm(1.0, stored, columns, trans_a=transposed)
 
 
+def inner_products(A: Matrix, B: Matrix) -> Array:
+    """Return ``A @ B.T`` as a new dense array, in half the time if B is A."""
+    if not (isinstance(A, np.ndarray) and isinstance(B, np.ndarray)):
+        return safe_sparse_dot(A, B.T, dense_output=True)
+    if B is not A:
+        (left, left_turned), (right, right_turned) = column_major(A), column_major(B)
+        return blas.dgemm(1.0, right, left, trans_a=right_turned, trans_b=not left_turned).T
+    upper = lower_gram(A).T
+    upper += np.triu(upper, 1).T
+    return upper
+
+
 def lower_gram(matrix: Matrix, add_to: Array | None = None) -> Array:
     """Return a column-major array whose lower triangle is that of ``matrix @ matrix.T``.
 
