@@ -46,7 +46,8 @@ def main(names):
     for name in names or SECTIONS:
         blocks[name] = HEADER
         for row in (row for section in SECTIONS[name] for row in section()):
-            line = f"| {' | '.join(row[:-1])}{'' if row.met else ': **missed**'} |"
+            figures = [cell.replace(" ", "\N{NO-BREAK SPACE}") for cell in row[1:-1]]
+            line = f"| {' | '.join([row.case, *figures])}{'' if row.met else ': **missed**'} |"
             print(line, flush=True)
             blocks[name] += f"\n{line}"
             met.append(row.met)

@@ -45,7 +45,7 @@ def wtm(X, y, domain):
 def memory(case, call, input_bytes, gram_sizes=()):
     extra = peak_bytes(call)
     share = max(extra - 8 * sum(n**2 for n in gram_sizes), 0) / input_bytes
-    sizes = f"{extra / 1e6:.1f} MB", f"input {input_bytes / 1e6:.1f} MB"
+    sizes = f"{extra / 1e6:.1f} MB", f"{input_bytes / 1e6:.0f} MB"
     return Row(case, *sizes, f"{share:.2f}× input", "≤ 0.5×", share <= 0.5)
 
 

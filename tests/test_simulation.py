@@ -49,6 +49,12 @@ def test_own_estimators_see_the_same_draws():
     assert not hasattr(models["ridge"], "coef_")
 
 
+def test_a_list_may_mix_labels_and_estimators():
+    runs = simulate(SCENARIO, ["TM1", TransferMNI(source=1, fit_intercept=False)], replicates=1)
+    assert runs["estimator"].tolist() == ["TM1", "TransferMNI"]
+    assert runs["risk"][0] == runs["risk"][1]
+
+
 def test_numbers_depend_on_the_seed_but_not_on_the_workers():
     serial = simulate(SCENARIO, replicates=7)
     parallel = simulate(SCENARIO, replicates=7, n_jobs=2)

@@ -1,7 +1,7 @@
 """A target task and its sources: the model of Eq. (1) and Assumption 1."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -45,7 +45,7 @@ class Task:
     """
 
     n: int
-    coef: Array
+    coef: Array = field(repr=False)
     covariance: Covariance
     noise_variance: float = 1.0
     entries: str | Entries = "gaussian"

@@ -126,7 +126,7 @@ def estimators(panel: str) -> dict[str, TransferRegressor]:
 
 def reproduce(
     panel: str | Iterable[str],
-    dims: Iterable[int] | None = None,
+    dims: int | Iterable[int] | None = None,
     replicates: int = 50,
     seed: int = 0,
     n_jobs: int | None = None,
@@ -141,7 +141,7 @@ def reproduce(
     ----------
     panel : str or list of str
         Among ``"1a"`` to ``"4c"``; ``paper.PANELS`` lists all 11.
-    dims : list of int, optional
+    dims : int or list of int, optional
         The values of p. The default is the paper's 300, 400, ..., 1000.
     replicates : int, default=50
         The number of draws at each p.
@@ -163,7 +163,7 @@ def reproduce(
     {'Pooled-MNI': 6.0, 'SGD1': 9.0, 'TM1': 6.0, 'Target-only MNI': 10.0}
     """
     panels = [panel] if isinstance(panel, str) else list(panel)
-    dims = DIMS if dims is None else list(dims)
+    dims = DIMS if dims is None else [dims] if isinstance(dims, int) else list(dims)
     wanted = list(dict.fromkeys((name, p) for name in panels for p in dims))
     if not wanted:
         raise ValueError("reproduce needs at least one panel and one value in dims.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,10 +18,11 @@ from ..estimators.validation import check_label
 from ..estimators.weighted import WeightedTransferMNI
 from ..model import Scenario
 from ..model.checks import check_count
+from .candidates import by_name
 from .draws import Draw, literal_draw
 from .runner import run_replicates
 
-Estimators = Mapping[str, BaseEstimator] | Sequence[str] | None
+Estimators = Mapping[str, BaseEstimator] | Sequence[str | BaseEstimator] | None
 Outcome = tuple[Array, list[bool]]  # Each estimator's risk, and whether it interpolates.
 TARGET_ONLY = "Target-only MNI"
 
@@ -60,11 +61,12 @@ def simulate(
     ----------
     scenario : Scenario
         The target, labelled 0, and the sources, labelled 1, 2, ...
-    estimators : list of str or dict, optional
+    estimators : list or dict, optional
         Labels among ``"Target-only MNI"``, ``"WTM"``, ``"Pooled-MNI"`` and, for a source q,
-        ``"TMq"``, ``"Pooled-MNIq"`` and ``"SGDq"``; none of these fits an intercept. Or a dict
-        of linear scikit-learn estimators by name: one whose ``fit`` takes no ``domain`` gets the
-        target's rows alone. The default is the target-only MNI, each TM, WTM and the pooled MNI.
+        ``"TMq"``, ``"Pooled-MNIq"`` and ``"SGDq"``; none of these fits an intercept. Or linear
+        scikit-learn estimators, in the list or in a dict by name: one whose ``fit`` takes no
+        ``domain`` gets the target's rows alone. The default is the target-only MNI, each TM, WTM
+        and the pooled MNI.
     replicates : int, default=50
         The number of draws. All estimators see the same ones.
     seed : int, default=0
@@ -115,7 +117,7 @@ def _table(names: list[str], outcomes: list[Outcome]) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _choose(scenario: Scenario, estimators: Estimators) -> dict[str, BaseEstimator]:
+def _choose(scenario: Scenario, estimators: Estimators) -> dict[Any, BaseEstimator]:
     """Return checked copies of the estimators, by name."""
     if not isinstance(scenario, Scenario):
         raise TypeError(f"scenario must be a Scenario, not {type(scenario).__name__}.")
@@ -124,16 +126,15 @@ def _choose(scenario: Scenario, estimators: Estimators) -> dict[str, BaseEstimat
     if estimators is None:
         transfers = [f"TM{q}" for q in range(1, len(scenario.tasks))]
         estimators = [TARGET_ONLY, *transfers, *(["WTM", "Pooled-MNI"] if transfers else [])]
-    if not isinstance(estimators, Mapping):
-        known = named_estimators(len(scenario.sources))
-        names = [estimators] if isinstance(estimators, str) else list(estimators)
-        for name in names:
-            check_label(name, "estimator", known)
-        chosen = {name: known[name] for name in names}
-    else:
-        chosen = {name: clone(estimator) for name, estimator in estimators.items()}
-    if not chosen:
-        raise ValueError("estimators is empty.")
+    known = named_estimators(len(scenario.sources))
+    if isinstance(estimators, str):
+        estimators = [estimators]
+    if not isinstance(estimators, Mapping) and np.iterable(estimators):
+        items = list(estimators)
+        for text in (item for item in items if isinstance(item, str)):
+            check_label(text, "estimator", known)
+        estimators = [(item, known[item]) if isinstance(item, str) else item for item in items]
+    chosen = {name: clone(estimator) for name, estimator in by_name(estimators).items()}
     for name, estimator in chosen.items():
         if getattr(estimator, "kernel", "linear") != "linear":
             raise ValueError(f"{name!r} has a kernel, but the risk needs linear coefficients.")
