@@ -1,7 +1,8 @@
-"""Run the timing benchmarks: all of them, which rewrites results.md, or the sections named."""
+"""Run the timing benchmarks: all sections, or those named. Their tables in results.md change."""
 
 import os
 import platform
+import re
 import sys
 import warnings
 from importlib.metadata import version
@@ -25,6 +26,7 @@ SECTIONS = {
     "scale": [scale.large_sizes],
     "interfaces": [regressors.interfaces],
 }
+RESULTS = Path(__file__).with_name("results.md")
 HEADER = "| Case | mnilib | Baseline | Ratio | Target |\n|---|--:|--:|---|---|"
 
 
@@ -42,7 +44,8 @@ def main(names):
     # An unpenalised Ridge on centred rows is singular, and says so, though its answer is right.
     warnings.filterwarnings("ignore", category=LinAlgWarning)
     warnings.filterwarnings("ignore", "Singular matrix")
-    blocks, met = {}, []
+    stored = RESULTS.read_text(encoding="utf-8") if names else ""
+    blocks = dict(re.findall(r"<!-- (\w+) -->\n\n(.*?)\n\n<!-- end -->", stored, re.DOTALL))
     for name in names or SECTIONS:
         blocks[name] = HEADER
         for row in (row for section in SECTIONS[name] for row in section()):
@@ -50,13 +53,12 @@ def main(names):
             line = f"| {' | '.join([row.case, *figures])}{'' if row.met else ': **missed**'} |"
             print(line, flush=True)
             blocks[name] += f"\n{line}"
-            met.append(row.met)
-    blocks["summary"] = f"{machine()} Of {len(met)} rows, {sum(met)} meet their target."
+    missed = "".join(blocks[name] for name in SECTIONS).count("**missed**")
+    blocks["summary"] = f"{machine()} Rows that miss their target: {missed or 'none'}."
     print(blocks["summary"])
-    if not names:
-        text = "".join(f"<!-- {k} -->\n\n{v}\n\n<!-- end -->\n" for k, v in blocks.items())
-        Path(__file__).with_name("results.md").write_text(text, encoding="utf-8")
-    return not all(met)
+    text = "".join(f"<!-- {k} -->\n\n{v}\n\n<!-- end -->\n" for k, v in blocks.items())
+    RESULTS.write_text(text, encoding="utf-8")
+    return missed > 0
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from mnilib import Covariance, Scenario, paper, theory
 from mnilib.methods.ridge import PENALTIES
 
 from . import compositions, plain_panels
-from .harness import check_same, faster, problem, side_by_side, size_label
+from .harness import check_same, faster, problem, side_by_side, size_label, within
 from .regressors import SMALL, UNTUNED, USUAL, ridge, split
 
 
@@ -134,11 +134,13 @@ def formulas():
 
 
 def importing():
-    """Both are timed up to the point where a fit can start, as `import mnilib` alone is lazy."""
+    """`import mnilib` is lazy, so its first use is timed too. That is nearly all scikit-learn."""
     statements = [
+        "import mnilib",
         "from mnilib import WeightedTransferMNI",
         "from sklearn.linear_model import Ridge; from sklearn.model_selection import KFold",
     ]
     calls = [partial(subprocess.run, [sys.executable, "-c", s], check=True) for s in statements]
-    times = side_by_side(*calls, agree=False, least=9)
-    yield faster("Importing WTM, against `Ridge` and `KFold`", *times)
+    bare, used, theirs = side_by_side(*calls, agree=False, least=9)
+    yield faster("`import mnilib`, against importing `Ridge` and `KFold`", bare, theirs)
+    yield within("The same, with the first use of WTM", used, theirs)
