@@ -1,5 +1,4 @@
 import pickle
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ from scipy import integrate, linalg, optimize, sparse, stats
 from sklearn.linear_model import RidgeCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from benchmarks.scale import peak_bytes
 from literal import assert_close
 from mnilib import BayesianTransfer, Covariance, Scenario
 from mnilib.linalg import MAX_GRAM_SIZE
@@ -282,15 +282,6 @@ def test_degenerate_data(p):
     assert_close(predict(padded[0], y, domain, padded[1]), exact, 1e-5)
     assert_close(predict(X, np.full(len(y), 0.1), domain, new), [[0.1] * 200, [0] * 200])
     assert_close(predict(np.ones_like(X), y, domain, new)[0], np.full(200, y[:20].mean()))
-
-
-def peak_bytes(call):
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 @pytest.mark.parametrize(("sizes", "p"), [((20, 80), 30_000), ((20, 30_000), 100)])

@@ -62,10 +62,15 @@ def factorise(rows: Rows) -> Factor:
     return Factor(root, False, root.shape[1], refinements=1 if rows.wide else 3)
 
 
+def centre_column_gram(rows: Rows, gram: Array) -> Array:
+    """Turn the lower triangle of X'X into that of the centred data, in place."""
+    return blas.dsyrk(-1.0, rows.combine(rows.constants), 1.0, gram, lower=1, overwrite_c=1)
+
+
 def _centre_gram(rows: Rows, gram: Array, scale: float) -> Array:
     """Turn the Gram matrix of the data into that of the centred data, in place."""
     if not rows.wide:
-        return blas.dsyrk(-1.0, rows.combine(rows.constants), 1.0, gram, lower=1, overwrite_c=1)
+        return centre_column_gram(rows, gram)
     # Centring makes the constants null vectors. Giving them the eigenvalue `scale` lets Cholesky
     # through, and changes no solution for a centred response.
     constants = rows.constants

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg import blas
 
 from .._types import Array
+from .factor import centre_column_gram
 from .rows import EPSILON, Rows
 
 
@@ -37,5 +37,5 @@ def centred_spectrum(rows: Rows) -> Spectrum:
     if rows.intercepts is not None and rows.wide:
         gram = rows.centre(rows.centre(np.tril(gram) + np.tril(gram, -1).T).T)
     elif rows.intercepts is not None:
-        gram = blas.dsyrk(-1.0, rows.combine(rows.constants), 1.0, gram, lower=1, overwrite_c=1)
+        gram = centre_column_gram(rows, gram)
     return eigen(gram, scale)
