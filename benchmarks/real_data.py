@@ -20,6 +20,7 @@ from scipy import io, stats
 from sklearn.linear_model import RidgeCV
 
 from mnilib import BayesianTransfer, MinNormInterpolator, WeightedTransferMNI
+from mnilib.estimators.ridge import TunedRidge
 
 PENALTIES = np.logspace(-7, 3, 31)
 Z90 = stats.norm.ppf(0.95)
@@ -99,13 +100,9 @@ def split(data, target, rng):
     return np.concatenate(train), test
 
 
-def ridge(X, y, domain, target, X_test):
-    """Predict by ``RidgeCV`` on all the rows, each centred in its own domain."""
-    rows = pd.DataFrame(np.column_stack([X, y]))
-    centred = (rows - rows.groupby(domain).transform("mean")).to_numpy()
-    penalties = PENALTIES * (centred[:, :-1] ** 2).sum(axis=1).mean()
-    coef = RidgeCV(penalties).fit(centred[:, :-1], centred[:, -1]).coef_
-    return (X_test - X[domain == target].mean(axis=0)) @ coef + y[domain == target].mean()
+def target_ridge(X, y):
+    """Return ``RidgeCV`` on the target's rows, with penalties in their units."""
+    return RidgeCV(PENALTIES * X.var(axis=0).sum()).fit(X, y)
 
 
 def errors(data, target, train, test):
@@ -113,11 +110,13 @@ def errors(data, target, train, test):
     X, y, domain, sample = (values[train] for values in data[:4])
     X_test, y_test, own = data.X[test], data.y[test], domain == target
     mean, sd = BayesianTransfer(target).fit(X, y, domain).predict(X_test, return_std=True)
+    # Centring each domain before RidgeCV would let each held-out row be rebuilt from the rest.
+    pooled = TunedRidge(target, pooled=True).fit(X, y, domain, sample)
     predictions = {
-        "Target-only ridge": ridge(X[own], y[own], domain[own], target, X_test),
+        "Target-only ridge": target_ridge(X[own], y[own]).predict(X_test),
         "Target-only MNI": MinNormInterpolator().fit(X[own], y[own]).predict(X_test),
         "WTM": WeightedTransferMNI(target).fit(X, y, domain).predict(X_test),
-        "Pooled ridge": ridge(X, y, domain, target, X_test),
+        "Pooled ridge": pooled.predict(X_test),
         "Bayesian": mean,
         "with groups": BayesianTransfer(target).fit(X, y, domain, sample).predict(X_test),
     }
