@@ -60,6 +60,7 @@ parts:
       - file: book/reference/glossary
       - file: book/reference/speed
       - file: book/reference/api
+      - file: book/reference/api-interpolators
       - file: book/reference/api-theory
       - file: book/reference/api-paper
       - file: book/reference/api-tab

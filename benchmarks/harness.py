@@ -1,6 +1,7 @@
-"""Time two ways of doing one job, in turn, after checking that they agree."""
+"""Time two ways of doing one job, after checking that they agree, and write tables for the book."""
 
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -80,3 +81,12 @@ def problem(n_target, n_sources, n_source, p, responses=None):
 
 def size_label(n_target, n_sources, n_source, p):
     return f"({n_target}, {n_sources}×{n_source}, {p})"
+
+
+def write_table(name, cells, corner):
+    """Print a DataFrame of text, and store it as the Markdown table that a page includes."""
+    lines = [[corner, *cells.columns], ["---", *["--:"] * cells.shape[1]]]
+    lines += [[label, *row] for label, row in cells.fillna("").iterrows()]
+    text = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+    (Path(__file__).with_name("tables") / f"{name}.md").write_text(text, encoding="utf-8")
+    print(text)

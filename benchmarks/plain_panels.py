@@ -5,14 +5,11 @@ Each source is fitted once a replicate, one refit of a fold serves all sources, 
 covariance stays a vector. It borrows mnilib's generator, the fastest that NumPy has.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from sklearn.model_selection import KFold
 
 from mnilib import paper
-from mnilib.studies.draws import triangular_draw
 
 
 def mni(X, y):
@@ -75,21 +72,6 @@ def risks(scenario, models, draws):
 def simulate(scenario, models, replicates):
     draws = ((*scenario.draw(0, r)[:2], scenario.target.coef) for r in range(replicates))
     return risks(scenario, models, draws)
-
-
-def on_triangular_draws(panel, p, replicates):
-    """Run on the data that mnilib draws for Figures 2 and 4, to compare answers exactly."""
-    scenario = paper.scenario(panel, p)
-    alphas = np.array([task.covariance.eigenvalues[0] for task in scenario.tasks])
-    quieter = [replace(task, noise_variance=1 / alphas[1]) for task in scenario.sources]
-    draws = []
-    for number in range(replicates):
-        X, domain, (y,), (beta,), _ = triangular_draw(
-            [replace(scenario, sources=quieter)], 0, number
-        )
-        order, scale = np.argsort(domain, kind="stable"), np.sqrt(alphas[domain])
-        draws.append(((scale[:, None] * X)[order], (scale * y)[order], beta))
-    return risks(scenario, paper.estimators(panel), draws)
 
 
 def reproduce(panels, dims=paper.DIMS, replicates=50):

@@ -19,8 +19,7 @@ import pandas as pd
 from scipy import io, stats
 from sklearn.linear_model import RidgeCV
 
-from mnilib import BayesianTransfer, MinNormInterpolator, WeightedTransferMNI
-from mnilib.estimators.ridge import TunedRidge
+from mnilib import BayesianTransfer, MinNormInterpolator, TunedRidge, WeightedTransferMNI
 
 PENALTIES = np.logspace(-7, 3, 31)
 Z90 = stats.norm.ppf(0.95)

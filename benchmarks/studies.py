@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import mnilib
 from mnilib import Covariance, Scenario, paper, theory
-from mnilib.methods.ridge import PENALTIES
+from mnilib.interpolators.ridge import PENALTIES
 
 from . import compositions, plain_panels
 from .harness import check_same, faster, problem, side_by_side, size_label, within
@@ -29,16 +29,11 @@ def clocked(call):
 
 
 def panels():
-    isotropic = [name for name in paper.PANELS if name[0] in "24"]
-    for name in isotropic:
-        expected = plain_panels.on_triangular_draws(name, 400, 3)
-        check_same(paper.reproduce(name, [400], 3)["risk"], expected)
     with threadpool_limits(1):  # The plain version is at its fastest on one thread.
         plain, plain_cpu, plain_wall = clocked(partial(plain_panels.reproduce, paper.PANELS))
         runs, cpu, _ = clocked(partial(paper.reproduce, paper.PANELS))
         _, apart, _ = clocked(lambda: [paper.reproduce(name) for name in paper.PANELS])
-    same_draws = ~runs["panel"].isin(isotropic)
-    check_same(runs["risk"][same_draws], plain[same_draws])
+    check_same(runs["risk"], plain)
     get_reusable_executor().shutdown()  # Starting the workers is part of the cost.
     _, _, wall = clocked(partial(paper.reproduce, paper.PANELS, n_jobs=2))
     yield faster("All 11 panels, CPU time", cpu, plain_cpu, 2)
@@ -134,13 +129,10 @@ def formulas():
 
 
 def importing():
-    """`import mnilib` is lazy, so its first use is timed too. That is nearly all scikit-learn."""
     statements = [
-        "import mnilib",
         "from mnilib import WeightedTransferMNI",
         "from sklearn.linear_model import Ridge; from sklearn.model_selection import KFold",
     ]
     calls = [partial(subprocess.run, [sys.executable, "-c", s], check=True) for s in statements]
-    bare, used, theirs = side_by_side(*calls, agree=False, least=9)
-    yield faster("`import mnilib`, against importing `Ridge` and `KFold`", bare, theirs)
-    yield within("The same, with the first use of WTM", used, theirs)
+    times = side_by_side(*calls, agree=False, least=9)
+    yield within("Importing WTM, against importing `Ridge` and `KFold`", *times)

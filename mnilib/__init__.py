@@ -1,9 +1,21 @@
-"""Transfer learning for models that interpolate their data.
+"""Transfer learning for models that interpolate their data."""
 
-The public names are listed in ``__init__.pyi``. Each is imported when it is first used, so that
-fitting a model loads neither matplotlib nor the parts of scikit-learn that it does not need.
-"""
+from importlib import import_module
+from types import ModuleType
 
-import lazy_loader
+from . import catalogue, interpolators, paper, tab, theory
+from .catalogue import *  # noqa: F403
+from .data import TargetKFold, stack
+from .scenario import ENTRIES, Covariance, Scenario, Task
+from .studies import compare, simulate
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = ["ENTRIES", "Covariance", "Scenario", "TargetKFold", "Task"]
+__all__ += [name for name, value in vars(catalogue).items() if hasattr(value, "fit")]
+__all__ += ["compare", "interpolators", "paper", "plots", "simulate", "stack", "tab", "theory"]  # noqa: F405
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Load ``plots`` when it is first used, so that fitting a model never loads matplotlib."""
+    if name != "plots":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module(".plots", __name__)

@@ -11,10 +11,11 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from benchmarks.scale import peak_bytes
 from literal import assert_close
 from mnilib import BayesianTransfer, Covariance, Scenario
+from mnilib.bayesian import posterior as bayesian
+from mnilib.bayesian import priors as bayesian_priors
+from mnilib.bayesian.axes import Block
+from mnilib.bayesian.model import Model, Variances
 from mnilib.linalg import MAX_GRAM_SIZE
-from mnilib.methods import bayesian, bayesian_priors
-from mnilib.methods.bayesian_axes import Block
-from mnilib.methods.bayesian_model import Model, Variances
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -147,7 +148,7 @@ def test_predictions_are_those_of_a_dense_process_with_free_intercepts(
         belief = Model(blocks, np.ones(len(values))).posterior(GIVEN)[0]
         return bayesian.Posterior(belief, 1.0, 0.0, GIVEN.rho, GIVEN.v)
 
-    monkeypatch.setattr("mnilib.estimators.bayesian.posterior", fixed)
+    monkeypatch.setattr("mnilib.bayesian.regressor.posterior", fixed)
     X, y, domain, new, _ = draw(3, sizes, p)
     X, y, new = X + 5 * domain[:, None] + 9, y + 3 * domain, new + 9
     # Kriging: the best predictor among those that are unbiased whatever the intercepts.
@@ -285,20 +286,17 @@ def test_degenerate_data(p):
 
 
 @pytest.mark.parametrize(("sizes", "p"), [((20, 80), 30_000), ((20, 30_000), 100)])
-def test_large_data_are_never_copied(sizes, p):
+def test_large_data_are_copied_at_most_once(sizes, p):
     X, y, domain, new, _ = draw(9, sizes, p)
-    assert peak_bytes(lambda: predict(X, y, domain, new[:3])) < 0.5 * X.nbytes
+    assert peak_bytes(lambda: predict(X, y, domain, new[:3])) < (0.5 + (p > sum(sizes))) * X.nbytes
 
 
-def test_overwriting_a_large_wide_array_is_noticed():
+def test_overwriting_a_large_wide_array_changes_nothing():
     X, y, domain, new, _ = draw(9, (20, 40), 10_000)
     model = BayesianTransfer(0).fit(X, y, domain)
-    stored, expected = pickle.dumps(model), model.predict(new, return_std=True)
-    X[7, 3] += 1
-    assert_close(pickle.loads(stored).predict(new, return_std=True), expected)
-    assert_close(model.predict(new), expected[0])
-    with pytest.raises(ValueError, match="overwritten"):
-        model.predict(new, return_std=True)
+    expected = model.predict(new, return_std=True)
+    X[:] = 0
+    assert_close(pickle.loads(pickle.dumps(model)).predict(new, return_std=True), expected)
 
 
 def test_too_many_rows_in_all_are_refused():

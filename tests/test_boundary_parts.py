@@ -13,9 +13,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from mnilib import TransferAroundBoundary as TAB
 from mnilib import tab
-from mnilib.methods import neighbours
-from mnilib.model.scenario import stream
-from mnilib.tab import LassoLogistic, NeighbourVote
+from mnilib.scenario.scenario import stream
+from mnilib.tab import LassoLogistic, NeighbourVote, neighbours
 
 quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 seeds = st.integers(0, 2**32 - 1)

@@ -36,13 +36,13 @@ from mnilib import (
     TargetKFold,
     TransferAroundBoundary,
     TransferMNI,
+    TunedRidge,
     WeightedTransferMNI,
     compare,
     plots,
     stack,
 )
-from mnilib.estimators.classifiers import NeighbourVote
-from mnilib.estimators.ridge import TunedRidge
+from mnilib.tab import NeighbourVote
 
 pytestmark = pytest.mark.filterwarnings("error")
 RIDGE = "Target-only ridge"
@@ -210,15 +210,18 @@ def test_only_target_rows_are_tested_and_no_twin_is_trained_on(model, cv):
     rows, groups = np.arange(len(Y))[:, None], [f"id {g}" for g in GROUPS]
     compare(rows, Y, DOMAIN, "t", [model], cv, groups)
     assert len(Spy.calls) >= 3
+    # Half of the fits are to the target alone, for sources_help.
+    assert 2 * sum(OWN[train].all() for train, _ in Spy.calls) == len(Spy.calls)
     for train, test in Spy.calls:
-        assert OWN[test].all() and not OWN[train].all()
+        assert OWN[test].all()
         assert not set(GROUPS[train]) & set(GROUPS[test])
 
 
 def test_twins_would_flatter_transfer():
     X_own, noise = X[OWN], np.random.default_rng(0).normal(size=15)
     data = stack({"t": (X_own, noise), "a": (X_own, noise)})
-    assert errors(compare(*data, "t"))["TM (a)"] < 1e-12
+    with pytest.warns(UserWarning, match="15 test rows are repeated.*row 0 equals row 15.*groups"):
+        assert errors(compare(*data, "t"))["TM (a)"] < 1e-12
     assert errors(compare(*data, "t", groups=np.tile(range(15), 2)))["TM (a)"] > 0.1
 
 
@@ -401,7 +404,10 @@ def test_the_task_follows_the_estimators_unless_it_is_given():
         ({"estimators": ["WTM"]}, "instances"),
         ({"estimators": [Ridge(), LogisticRegression()]}, "mixes"),
         ({"estimators": [make_pipeline(PooledMNI("a"))]}, "has target='a'"),
-        ({"estimators": [AdaBoostRegressor(PooledMNI())]}, "cannot hand domain on"),
+        (
+            {"estimators": [AdaBoostRegressor(PooledMNI())]},
+            "refused, as its AdaBoostRegressor takes no domain",
+        ),
         ({"estimators": {"mine": TransferMNI()}}, "(?s)several sources.*testing 'mine'"),
         ({"estimators": [TransferMNI(source="z")]}, "Unknown source label"),
         ({"estimators": [WeightedTransferMNI(threshold="low")]}, "threshold"),

@@ -15,7 +15,7 @@ from mnilib import (
     WeightedTransferMNI,
     stack,
 )
-from mnilib.methods.transfer import source_weights
+from mnilib.interpolators import source_weights
 
 CLASSES = [MinNormInterpolator, TransferMNI, WeightedTransferMNI, PooledMNI, PretrainedSGD]
 

@@ -18,7 +18,7 @@ from mnilib import (
     WeightedTransferMNI,
     stack,
 )
-from mnilib.estimators.kernels import relu_ntk
+from mnilib.base.kernels import relu_ntk
 
 CLASSES = [MinNormInterpolator, TransferMNI, WeightedTransferMNI, PooledMNI, BayesianTransfer]
 SHAPES = [(90, 10, 20, 30), (40, 8, 100, 1), (6, 30, 50, 20), (3, 12, 20, 9), (70, 23, 150, 20)]

@@ -10,12 +10,12 @@ from scipy.linalg import lstsq
 import literal
 from literal import assert_close
 from mnilib import MinNormInterpolator, PooledMNI, TransferMNI, WeightedTransferMNI
-from mnilib.linalg import Design, FeatureRows
+from mnilib.linalg import LinearDesign
 
 
 def design_of(X, fit_intercept=False):
     n = X.shape[0]
-    return Design(FeatureRows(X, np.arange(n), np.zeros(n, dtype=int) if fit_intercept else None))
+    return LinearDesign(X, intercepts=np.zeros(n, dtype=int) if fit_intercept else None)
 
 
 def exact_solution(X, y, fit_intercept=False):

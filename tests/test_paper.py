@@ -1,12 +1,10 @@
-import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import ks_2samp
+from sklearn.linear_model import Lasso
 
 from benchmarks import plain_panels
 from literal import assert_close
-from mnilib import paper, simulate
-from mnilib.studies.draws import triangular_draw
+from mnilib import TransferMNI, paper, simulate
 
 
 def test_table_1_follows_from_its_formulas():
@@ -31,26 +29,34 @@ def test_benign_panels_match_plain_numpy_alone_or_together():
 
 
 @pytest.mark.parametrize("panel", ["2a", "2b", "2c", "4c"])
-def test_isotropic_panels_match_plain_numpy_on_their_own_draws(panel):
+def test_isotropic_panels_match_plain_numpy(panel):
     assert_close(
-        paper.reproduce(panel, [300], 2)["risk"], plain_panels.on_triangular_draws(panel, 300, 2)
+        paper.reproduce(panel, [300], 2)["risk"], plain_panels.reproduce([panel], [300], 2)
     )
 
 
-@pytest.mark.parametrize(("panel", "p"), [("2b", 100), ("2c", 70), ("4c", 30)])
-def test_triangular_draws_give_the_law_of_literal_ones(panel, p):
-    quick = paper.reproduce(panel, [p], replicates=500)
-    slow = simulate(paper.scenario(panel, p), paper.estimators(panel), replicates=500)
-    for name, rows in quick.groupby("estimator"):
-        assert ks_2samp(rows["risk"], slow.loc[slow["estimator"] == name, "risk"]).pvalue > 1e-4
+class OwnTransfer(TransferMNI):
+    pass
 
 
-def test_triangular_draws_have_wishart_moments():
-    scenario, replicates = paper.scenario("4c", 12), 3000
-    draws = [triangular_draw([scenario], 0, replicate).X for replicate in range(replicates)]
-    grams = np.array([X @ X.T for X in draws])
-    errors = grams.std(axis=0) / np.sqrt(replicates)
-    assert (abs(grams.mean(axis=0) - 12 * np.eye(len(errors))) < 5 * errors).all()
+@pytest.mark.parametrize("panel", ["1c", "2a", "2b", "4a"])
+def test_own_estimators_get_the_papers_draws_in_the_papers_coordinates(panel):
+    own = {"mine": OwnTransfer(source=1, fit_intercept=False), "lasso": Lasso(0.3)}
+    runs = paper.reproduce(panel, 300, replicates=3, seed=2, estimators=own)
+    risk = runs.pivot(index="replicate", columns="estimator", values="risk")
+    assert list(runs["estimator"].unique()) == [*paper.estimators(panel), *own]
+    assert_close(risk["mine"], risk["TM1"])
+    scenario = paper.scenario(panel, 300)
+    X, y, domain = scenario.draw(2, 1)
+    assert_close(
+        risk["lasso"][1], scenario.risk(Lasso(0.3).fit(X[domain == 0], y[domain == 0]).coef_)
+    )
+    assert_close(risk["mine"], simulate(scenario, own, 3, 2)["risk"][:3])
+
+
+def test_own_estimators_cannot_take_the_papers_names():
+    with pytest.raises(ValueError, match="has 'TM1' already"):
+        paper.reproduce("2a", 300, estimators={"TM1": Lasso()})
 
 
 def test_dimensions_beyond_the_stored_draws():

@@ -18,7 +18,7 @@ from benchmarks.harness import problem
 from benchmarks.scale import peak_bytes
 from literal import assert_close
 from mnilib import Covariance, Scenario, paper, simulate
-from mnilib.studies.runner import run_replicates
+from mnilib._parallel import run_replicates
 
 CLASSES = [mnilib.MinNormInterpolator, mnilib.WeightedTransferMNI, mnilib.PooledMNI]
 CLASSES += [mnilib.TransferMNI, mnilib.PretrainedSGD, mnilib.BayesianTransfer]
@@ -36,7 +36,8 @@ def test_a_wide_fit_never_copies_its_input(cls, layout):
         domain = np.random.default_rng(0).permutation(domain)
     if layout == "duplicate":
         X[0], X[-1] = X[1], X[-2]
-    assert peak_bytes(lambda: cls(0).fit(X, y, domain=domain)) < 0.5 * X.nbytes
+    kept = cls is mnilib.BayesianTransfer  # It keeps one copy, for return_std.
+    assert peak_bytes(lambda: cls(0).fit(X, y, domain=domain)) < (0.5 + kept) * X.nbytes
 
 
 @pytest.mark.parametrize("cls", CLASSES)
@@ -105,7 +106,7 @@ def test_dask_gives_the_numbers_of_a_serial_run():
 
 STALLED_RUN = """
 import os, pathlib, signal, sys, time
-from mnilib.studies.runner import run_replicates
+from mnilib._parallel import run_replicates
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 folder = pathlib.Path(sys.argv[1])

@@ -1,66 +1,84 @@
-"""A design matrix, factored once for all its solves."""
+"""Minimum-norm least squares on fixed rows, which are factored once for all their solves."""
 
+from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
-from .._types import Array, Index
-from .factor import Factor, factorise
-from .products import multiply
-from .rows import EPSILON, Rows
+from .._types import Array, Index, Matrix
+from .products import as_slice, multiply
+
+MAX_GRAM_SIZE = 20_000
+EPSILON = np.finfo(np.float64).eps
+# Limits on the factor by which solving with the Gram matrix magnifies its rounding errors.
+REFINE_ABOVE, CHOLESKY_UP_TO = 30.0, 1e8
 
 
-class Design:
-    """Minimum-norm least squares on fixed rows, with their intercepts outside the norm.
+class Factor(NamedTuple):
+    """A centred Gram matrix G, factored, and the refinements that match the SVD's accuracy."""
+
+    matrix: Array  # L with L L' = G if triangular; otherwise W with W W' the pseudo-inverse of G.
+    triangular: bool
+    rank: int
+    refinements: int
+
+
+class Design(ABC):
+    """Some rows of X, each with the intercept that it uses. Intercepts are outside the norm.
 
     Responses have shape (n, r) and coefficients (p, r): every column is its own problem.
 
-    Parameters
+    Attributes
     ----------
-    rows : Rows
-        The rows. They are factored when first needed.
+    constants : ndarray of shape (n, n_intercepts)
+        An orthonormal basis of the responses that the intercepts alone can fit.
+    wide : bool
+        Whether the Gram matrix is that of the rows, rather than that of the columns.
     """
 
-    def __init__(self, rows: Rows) -> None:
-        self.rows = rows
-
-    @cached_property
-    def factor(self) -> Factor:
-        """The factored Gram matrix."""
-        return factorise(self.rows)
-
-    @property
-    def independent(self) -> bool:
-        """Whether every response can be interpolated."""
-        return self.rows.wide and self.factor.rank == self.rows.free_rows
-
-    def subset(self, keep: Index) -> "Design":
-        """Return the design of the rows at the positions ``keep``, in increasing order."""
-        return Design(self.rows.subset(keep))
-
-    def residuals(self, y: Array, coef: Array) -> Array:
-        """Return ``y - X @ coef``, less the best intercepts."""
-        return self.rows.centre(self.rows.centre(y) - self.rows.dot(coef))
+    def __init__(self, X: Matrix, index: Index, intercepts: Index | None, p: float) -> None:
+        self.X, self.index, self.intercepts = X, index, intercepts
+        self.n = len(index)
+        if intercepts is None:
+            self.constants = np.empty((self.n, 0))
+        else:
+            members = intercepts[:, None] == np.flatnonzero(np.bincount(intercepts))
+            self.constants = members / np.sqrt(members.sum(axis=0))
+        self.free_rows = self.n - self.constants.shape[1]
+        self.wide = self.free_rows <= p
+        self.gram_size = self.n if self.wide else int(p)
+        self._kept_gram: Array | None = None
 
     def solve(self, y: Array) -> Array:
         """Return the shortest coefficients among those with the least squared error."""
-        coef = self._pseudo_inverse(self.rows.centre(y))
-        for _ in range(self.factor.refinements):
+        coef = self._pseudo_inverse(self.centre(y))
+        for _ in range(self._factor.refinements):
             coef += self._pseudo_inverse(self.residuals(y, coef))
         return coef
 
     def project(self, coef: Array) -> Array:
         """Return the orthogonal projection of the coefficients on the row space."""
-        return self.solve(self.rows.dot(coef))
+        return self.solve(self.dot(coef))
+
+    def centre(self, values: Array) -> Array:
+        """Subtract from each row of ``values`` the mean of the rows that share its intercept."""
+        if self.intercepts is None:
+            return values
+        return values - multiply(self.constants, multiply(self.constants.T, values))
+
+    def residuals(self, y: Array, coef: Array) -> Array:
+        """Return ``y - X @ coef``, less the best intercepts."""
+        return self.centre(self.centre(y) - self.dot(coef))
 
     def interpolates(self, y: Array, coef: Array) -> bool:
         """Say whether the least-squares coefficients ``coef`` fit every response exactly."""
-        return self.independent or self.fits_exactly(y, coef)
+        return self._independent or self.fits_exactly(y, coef)
 
     def fits_exactly(self, y: Array, coef: Array) -> bool:
         """Say whether the residuals of any coefficients are no more than rounding error."""
-        tolerance = 1e-8 * abs(self.rows.centre(y)).max(axis=0) + 8 * EPSILON * abs(y).max(axis=0)
+        tolerance = 1e-8 * abs(self.centre(y)).max(axis=0) + 8 * EPSILON * abs(y).max(axis=0)
         return bool((abs(self.residuals(y, coef)) <= tolerance).all())
 
     def held_out_residuals(self, y: Array, train: Index, test: Index) -> Array:
@@ -70,24 +88,125 @@ class Design:
         left has the responses that minimise the norm ``|W'(y - residuals)|``, where W W' is the
         inverse Gram matrix. The rows must share one intercept, or have none.
         """
-        held_out = np.ones(self.rows.n, dtype=bool)
+        held_out = np.ones(self.n, dtype=bool)
         held_out[train] = False
-        if not self.independent:
+        if not self._independent:
             kept = np.flatnonzero(~held_out)
             residuals = self.residuals(y, self.subset(kept).solve(y[kept]))
-            offset = 0 if self.rows.intercepts is None else residuals[kept].mean(axis=0)
+            offset = 0 if self.intercepts is None else residuals[kept].mean(axis=0)
             return residuals[test] - offset
         root, residuals = self._inverse_root, np.zeros(y.shape)
         if len(freed := root[held_out]):
-            solution = lapack.dgels(freed.T, multiply(root.T, self.rows.centre(y)))[1]
+            solution = lapack.dgels(freed.T, multiply(root.T, self.centre(y)))[1]
             residuals[held_out] = solution[: len(freed)]
         return residuals[test]
 
-    @cached_property
-    def _inverse_root(self) -> Array:
-        return self.rows.centre(self.factor.inverse_root())
+    def subset(self, keep: Index) -> Self:
+        """Return the design of the rows at the increasing positions ``keep``.
+
+        All the subsets of wide rows cut their Gram matrices from one, which is kept for them.
+        """
+        if len(keep) == self.n:
+            return self
+        intercepts = None if self.intercepts is None else self.intercepts[keep]
+        part = self._select(self.index[keep], intercepts)
+        if self.wide and self.gram_size <= MAX_GRAM_SIZE:
+            part._kept_gram = self._keep_gram()[as_slice(keep)][:, as_slice(keep)]
+        return part
+
+    def check_size(self) -> None:
+        """Refuse a Gram matrix that is too large, before anything is allocated."""
+        if (size := self.gram_size) > MAX_GRAM_SIZE:
+            raise ValueError(
+                f"This fit needs a {size:,} x {size:,} Gram matrix ({8e-9 * size**2:.1f} GB), and "
+                f"the limit is {MAX_GRAM_SIZE:,}. Subsample the rows, or fit a linear model to "
+                "fewer columns (for instance after TruncatedSVD or Nystroem)."
+            )
+
+    def centred_gram(self, fill: bool = False) -> tuple[Array, Array]:
+        """Return the lower triangle of the centred Gram matrix, and its diagonal before centring.
+
+        Centring makes the constants null vectors of the rows' Gram matrix. With ``fill`` they get
+        a positive eigenvalue, which changes no solution for a centred response.
+        """
+        self.check_size()
+        gram = self._gram() if self._kept_gram is None else self._kept_gram.copy(order="F")
+        diagonal, constants = gram.diagonal().copy(), self.constants
+        if self.intercepts is None:
+            return gram, diagonal
+        if not self.wide:
+            sums = self.combine(constants)
+            return blas.dsyrk(-1.0, sums, 1.0, gram, lower=True, overwrite_c=True), diagonal
+        product = blas.dsymm(1.0, gram, constants, lower=True)
+        corner = multiply(constants.T, product)
+        if fill:
+            corner += (diagonal.max() or 1.0) * np.eye(len(corner))
+        half = product - multiply(constants, corner / 2)
+        return blas.dsyr2k(-1.0, constants, half, 1.0, gram, lower=True, overwrite_c=True), diagonal
+
+    @abstractmethod
+    def dot(self, coef: Array) -> Array:
+        """Return ``X @ coef``, up to a constant for each intercept."""
+
+    @abstractmethod
+    def combine(self, weights: Array) -> Array:
+        """Return the coefficients ``X.T @ weights``, for centred weights."""
+
+    def intercept(self, y: Array, coef: Array) -> Array:
+        """Return the intercept that goes with ``coef``, for rows that share one or have none."""
+        if self.intercepts is None:
+            return np.zeros(y.shape[1])
+        return (y - self.dot(coef)).mean(axis=0)
 
     def _pseudo_inverse(self, y: Array) -> Array:
-        if self.rows.wide:
-            return self.rows.combine(self.rows.centre(self.factor.solve(y)))
-        return self.factor.solve(self.rows.combine(y))
+        if self.wide:
+            return self.combine(self.centre(self._solve_gram(y)))
+        return self._solve_gram(self.combine(y))
+
+    def _solve_gram(self, values: Array) -> Array:
+        matrix = self._factor.matrix
+        if self._factor.triangular:
+            return lapack.dpotrs(matrix, values, lower=True)[0]
+        return multiply(matrix, multiply(matrix.T, values))
+
+    @cached_property
+    def _factor(self) -> Factor:
+        """Use Cholesky where refinement can restore its lost digits, and otherwise a slower way."""
+        gram, diagonal = self.centred_gram(fill=True)
+        lower, failed = lapack.dpotrf(gram, lower=True, overwrite_a=True)
+        if not failed:
+            accuracy = lapack.dpocon(lower, diagonal.max() or 1.0, uplo="L")[0]
+            if accuracy * CHOLESKY_UP_TO > 1:
+                rank = self.free_rows if self.wide else len(lower)
+                return Factor(lower, True, rank, refinements=int(accuracy * REFINE_ABOVE < 1))
+        del gram, lower
+        root = self._stable_inverse_root()
+        return Factor(root, False, root.shape[1], refinements=1 if self.wide else 3)
+
+    @property
+    def _independent(self) -> bool:
+        return self.wide and self._factor.rank == self.free_rows
+
+    @cached_property
+    def _inverse_root(self) -> Array:
+        matrix = self._factor.matrix
+        if self._factor.triangular:
+            matrix = lapack.dtrtri(matrix, lower=True)[0].T
+        return self.centre(matrix)
+
+    def _keep_gram(self) -> Array:
+        if self._kept_gram is None:
+            self._kept_gram = self._gram()
+        return self._kept_gram
+
+    @abstractmethod
+    def _gram(self) -> Array:
+        """Return the lower triangle of the uncentred Gram matrix, on its smaller side."""
+
+    @abstractmethod
+    def _stable_inverse_root(self) -> Array:
+        """Return W of full column rank with W W' the pseudo-inverse of the centred Gram matrix."""
+
+    @abstractmethod
+    def _select(self, index: Index, intercepts: Index | None) -> Self:
+        """Return a design like this one, of other rows of X."""

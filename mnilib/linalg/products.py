@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import blas
 from sklearn.utils.extmath import safe_sparse_dot
 
-from .._types import Array, Matrix
+from .._types import Array, Index, Matrix
 
 
 def column_major(matrix: Array) -> tuple[Array, bool]:
@@ -26,18 +26,6 @@ def multiply(matrix: Matrix, columns: Array) -> Array:
     return blas.dgemm(1.0, stored, columns, trans_a=transposed)
 
 
-def inner_products(A: Matrix, B: Matrix) -> Array:
-    """Return ``A @ B.T`` as a new dense array, in half the time if B is A."""
-    if not (isinstance(A, np.ndarray) and isinstance(B, np.ndarray)):
-        return safe_sparse_dot(A, B.T, dense_output=True)
-    if B is not A:
-        (left, left_turned), (right, right_turned) = column_major(A), column_major(B)
-        return blas.dgemm(1.0, right, left, trans_a=right_turned, trans_b=not left_turned).T
-    upper = lower_gram(A).T
-    upper += np.triu(upper, 1).T
-    return upper
-
-
 def lower_gram(matrix: Matrix, add_to: Array | None = None) -> Array:
     """Return a column-major array whose lower triangle is that of ``matrix @ matrix.T``.
 
@@ -50,3 +38,10 @@ def lower_gram(matrix: Matrix, add_to: Array | None = None) -> Array:
     stored, transposed = column_major(matrix)
     beta = float(add_to is not None)
     return blas.dsyrk(1.0, stored, beta, add_to, trans=transposed, lower=True, overwrite_c=True)
+
+
+def as_slice(index: Index) -> slice | Index:
+    """Turn an increasing run without gaps into a slice, which indexes without copying."""
+    if len(index) and index[-1] - index[0] == len(index) - 1:
+        return slice(int(index[0]), int(index[-1]) + 1)
+    return index

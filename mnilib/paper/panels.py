@@ -1,21 +1,17 @@
 """The settings of the 11 panels of Figures 1-4. The book says which of them are inferred."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Hashable, Iterable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from .._checks import check_count, check_label
 from .._types import Array
-from ..estimators.base import TransferRegressor
-from ..estimators.validation import check_label
-from ..model import Covariance, Scenario, Task
-from ..model.checks import check_count
-from ..model.scenario import stream, with_length
-from ..studies.draws import literal_draw, triangular_draw
-from ..studies.simulation import TARGET_ONLY, Family, named_estimators, simulate_families
+from ..scenario import Covariance, Scenario, Task
+from ..scenario.scenario import stream, with_length
+from ..studies.simulation import Estimators, Family, Study, choose_estimators, simulate_families
 from ..theory import optimal_source_size
 from .tables import read_data
 
@@ -46,6 +42,7 @@ SETTINGS = {
 # Panels whose designs are another's, up to the factor alpha.
 SAME_DESIGNS = {"1c": "1b", "2b": "2a", "3a": "1a", "3b": "1a"}
 PANELS = tuple(SETTINGS)
+TARGET_ONLY = "Target-only MNI"
 DIMS = tuple(range(300, 1001, 100))
 BENIGN_SIZES = (25, 75, 75, 75)
 BENIGN_SIGNAL = 500.0
@@ -61,7 +58,7 @@ def spectrum(task: int, p: int) -> Array:
     check_count(p, "p")
     j = np.arange(1.0, p + 1)
     if task == 0:
-        return 15 / (j * np.log((j + 1) * np.e / 2) ** 1.5)
+        return 15 / (j * np.log((j + 1) * np.exp(1) / 2) ** 1.5)
     if task == 1:
         return 15 / np.sqrt(j)
     if task == 2:
@@ -102,26 +99,24 @@ def scenario(panel: str, p: int) -> Scenario:
     >>> [task.n for task in paper.scenario("2a", 300).tasks]
     [50, 50, 176]
     """
-    alpha = _settings(panel).alpha
-    target, *sources = _tasks(panel, _covariances(panel, p))
-    scaled = [replace(task, covariance=task.covariance.scaled(alpha)) for task in sources]
-    return Scenario(target, scaled)
+    return _scenario(panel, _covariances(panel, p), _settings(panel).alpha)
 
 
-def estimators(panel: str) -> dict[str, TransferRegressor]:
+def estimators(panel: str) -> dict[Hashable, Any]:
     """Return a panel's estimators by their labels in Table 2, ready for ``simulate``."""
     settings = _settings(panel)
     sources = range(1, len(settings.ssr) + 1)
     names = [TARGET_ONLY, *(f"TM{q}" for q in sources), *(["WTM"] if len(sources) > 1 else [])]
     if panel.startswith("3"):
         names += [f"Pooled-MNI{q}" for q in sources]
-    known = named_estimators(len(sources))
     if settings.sgd_rates is not None:
         names += ["Pooled-MNI", *(f"SGD{q}" for q in sources)]
+    models = choose_estimators(names, len(sources))
+    if settings.sgd_rates is not None:
+        pretrain, finetune = settings.sgd_rates
         for q in sources:
-            pretrain, finetune = settings.sgd_rates
-            known[f"SGD{q}"].set_params(pretrain_rate=pretrain, finetune_rate=finetune)
-    return {name: known[name].set_params(target=0) for name in names}
+            models[f"SGD{q}"].set_params(pretrain_rate=pretrain, finetune_rate=finetune)
+    return {name: model.set_params(target=0) for name, model in models.items()}
 
 
 def reproduce(
@@ -130,12 +125,12 @@ def reproduce(
     replicates: int = 50,
     seed: int = 0,
     n_jobs: int | None = None,
+    estimators: Estimators = None,
 ) -> pd.DataFrame:
     """Run the experiment behind one panel, or several.
 
-    The risks have the law of ``simulate(scenario(panel, p), estimators(panel))``. For Figures 1
-    and 3 they are the same numbers; Figures 2 and 4 draw their isotropic designs in rotated
-    coordinates, which is quicker. Panels with the same designs share their work.
+    The risks are those of ``simulate(scenario(panel, p), estimators(panel))``. Panels with the same
+    designs share their draws and factors.
 
     Parameters
     ----------
@@ -149,6 +144,9 @@ def reproduce(
         Fixes the designs and the noise. Coefficients and rotations belong to the panel.
     n_jobs : int, optional
         The number of joblib workers; -1 uses every core. It does not change the numbers.
+    estimators : list or dict, optional
+        Your own, as for ``simulate``. They run beside the paper's, on the very same draws and in
+        the paper's coordinates, so that their risks pair up by ``replicate``.
 
     Returns
     -------
@@ -169,40 +167,24 @@ def reproduce(
         raise ValueError("reproduce needs at least one panel and one value in dims.")
     members: dict[tuple[str, int], list[str]] = {}
     for name, p in wanted:
-        leader = SAME_DESIGNS.get(name, name) if _ignores_row_scale(name, p) else name
-        members.setdefault((leader, p), []).append(name)
-    families = [_family(names, p) for (_, p), names in members.items()]
+        members.setdefault((SAME_DESIGNS.get(name, name), p), []).append(name)
+    families = [_family(names, p, estimators) for (_, p), names in members.items()]
     cells = [(name, p) for (_, p), names in members.items() for name in names]
     tables = dict(zip(cells, simulate_families(families, replicates, seed, n_jobs), strict=True))
     runs = pd.concat([tables[name, p].assign(panel=name, p=p) for name, p in wanted])
     return runs[["panel", "estimator", "p", "replicate", "risk"]].reset_index(drop=True)
 
 
-def _family(panels: list[str], p: int) -> Family:
-    """Restate panels on the same unscaled designs, which changes no estimate.
-
-    Dividing a source's rows and responses by the root of alpha divides its noise variance by
-    alpha, and SGD takes the same steps if its rate is multiplied by alpha.
-    """
-    check_count(min(sample_sizes(panels[0], p)), f"At p = {p}, each sample size")
-    if not _ignores_row_scale(panels[0], p):
-        return Family([scenario(panels[0], p)], [estimators(panels[0])])
-    covariances, scenarios, all_models = _covariances(panels[0], p), [], []
+def _family(panels: list[str], p: int, extra: Estimators) -> Family:
+    """Return panels whose designs differ only in the factor alpha, which scales one draw."""
+    covariances, studies = _covariances(panels[0], p), []
     for panel in panels:
         alpha, models = _settings(panel).alpha, estimators(panel)
-        target, *sources = _tasks(panel, covariances)
-        for model in models.values():
-            if rate := getattr(model, "pretrain_rate", None):
-                model.set_params(pretrain_rate=alpha * rate)
-        quieter = [replace(task, noise_variance=1 / alpha) for task in sources]
-        scenarios.append(Scenario(target, quieter))
-        all_models.append(models)
-    return Family(scenarios, all_models, literal_draw if _is_benign(panel) else triangular_draw)
-
-
-def _ignores_row_scale(panel: str, p: int) -> bool:
-    """Pooled least squares, unlike interpolation, weights each task by the scale of its rows."""
-    return sum(sample_sizes(panel, p)) <= p or "Pooled-MNI" not in estimators(panel)
+        own = {} if extra is None else choose_estimators(extra, len(covariances) - 1)
+        if taken := [name for name in own if name in models]:
+            raise ValueError(f"Panel {panel} has {taken[0]!r} already: give yours another name.")
+        studies.append(Study.of(_scenario(panel, covariances, alpha), models | own, np.sqrt(alpha)))
+    return Family(_scenario(panels[0], covariances, alpha=1), studies)
 
 
 def _covariances(panel: str, p: int) -> list[Covariance]:
@@ -214,17 +196,18 @@ def _covariances(panel: str, p: int) -> list[Covariance]:
     return [target] * (1 + len(sources))
 
 
-def _tasks(panel: str, covariances: list[Covariance]) -> list[Task]:
+def _scenario(panel: str, covariances: list[Covariance], alpha: float) -> Scenario:
     settings, p = _settings(panel), covariances[0].p
     signal = BENIGN_SIGNAL if _is_benign(panel) else ISOTROPIC_SIGNAL
     directions = _normals(settings.r_seed, len(covariances) * p).reshape(-1, p)
-    coef = with_length(directions[0], signal)
-    return [
-        Task(n, coef + with_length(direction, ssr * signal), covariance)
-        for n, direction, ssr, covariance in zip(
-            sample_sizes(panel, p), directions, (0, *settings.ssr), covariances, strict=True
+    coef, sizes = with_length(directions[0], signal), sample_sizes(panel, p)
+    sources = [
+        Task(
+            sizes[q], coef + with_length(directions[q], ssr * signal), covariances[q].scaled(alpha)
         )
+        for q, ssr in enumerate(settings.ssr, start=1)
     ]
+    return Scenario(Task(sizes[0], coef, covariances[0]), sources)
 
 
 def _settings(panel: str) -> Settings:

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ..estimators.validation import check_label
-from ..estimators.weighted import WeightedTransferMNI
+from .._checks import check_label
+from ..interpolators.weighted import WeightedTransferMNI
 from .style import colour, palette, plain
 
 

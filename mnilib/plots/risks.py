@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from ..estimators.validation import check_label
+from .._checks import check_label
 from ..paper import table2
-from ..studies.simulation import TARGET_ONLY
+from ..paper.panels import TARGET_ONLY
 from .style import legend, palette, plain
 
 

@@ -1,1 +1,6 @@
-"""Replicates and folds, run in parallel and returned as tidy DataFrames."""
+"""Fit any estimators in one way: on folds of real data, or on replicates of a scenario."""
+
+from .comparison import compare
+from .simulation import simulate
+
+__all__ = ["compare", "simulate"]

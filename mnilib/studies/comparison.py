@@ -1,30 +1,38 @@
 """Cross-validate estimators on the target's rows, against the target alone."""
 
+import warnings
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import is_classifier
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
-from sklearn.utils import _safe_indexing, check_array, indexable
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
-from .._types import Array, Fold, Index, Matrix
-from ..estimators.base import TransferRegressor
-from ..estimators.domains import Domains
-from ..estimators.interpolators import MinNormInterpolator
-from ..estimators.splitting import TargetKFold
-from ..estimators.validation import check_label, encode, split_rows
-from ..linalg.feature_rows import linear_predictions
-from .baselines import REFERENCES, default_estimators, pools, reference, shares_work
-from .candidates import Candidate, by_name, check_target
-from .runner import run_replicates
+from .._checks import check_label
+from .._parallel import run_replicates
+from .._types import Fold, Matrix, Table
+from ..data import TARGET, Data, TargetKFold
+from ..data.dataset import read_classes, read_responses
+from ..data.folds import comparison_folds
+from ..data.repeats import straddling_repeats
+from ..data.tables import as_pandas, column_names, read_numbers, read_table
+from .candidates import Candidate, check_target
+from .names import built_in, by_name
+from .trial import Trial
+from .verdict import summarise
+
+REFERENCES = {"regression": "Target-only ridge", "classification": "Target-only"}
 
 
 def compare(
-    X: Matrix,
+    X: Table,
     y: ArrayLike,
     domain: ArrayLike | None,
     target: Hashable | None,
@@ -50,7 +58,8 @@ def compare(
     estimators : dict or list, optional
         Your own estimators, pipelines or searches. One that takes ``domain`` gets all the
         training rows and is told the target; any other gets the target's rows alone. A search's
-        own folds become a :class:`TargetKFold`, and a missing ``random_state`` becomes 0.
+        own folds become a :class:`TargetKFold`, and a missing ``random_state`` becomes 0. A
+        composite is refused if a part that takes no ``domain`` would see the sources' responses.
         The default for regression is target-only and pooled ridge, the target-only MNI, TM for
         each source, the pooled MNI, WTM and :class:`BayesianTransfer`. For two classes it is K-NN
         on the target, the sources and both, and :class:`TransferAroundBoundary`.
@@ -59,7 +68,8 @@ def compare(
         splitter for those rows, or ``(train, test)`` positions among all the rows of X.
     groups : array-like of shape (n,), optional
         Rows with one label are twins: measurements of one physical sample. No twin of a test row
-        is trained on, and an estimator that takes ``groups`` gets them.
+        is trained on, and an estimator that takes ``groups`` gets them. Without groups, a warning
+        points out test rows that equal training rows.
     n_jobs : int, optional
         The number of joblib workers; -1 uses every core. It does not change the numbers.
     task : {"auto", "regression", "classification"}, default="auto"
@@ -73,12 +83,15 @@ def compare(
         ``error`` is the mean squared error or the error rate, and ``difference`` is that error less
         the error of the ``reference`` row, so negative is better. ``error_se`` and
         ``difference_se`` are their standard errors, the second paired row by row.
+        ``sources_help`` is true where the estimator clearly beats *itself fitted to the target
+        alone*, by a paired one-sided t test at 1%. It is missing for a row that uses no source.
 
     Notes
     -----
     The reference is ``"Target-only ridge"``, or for classes ``"Target-only"`` K-NN. It is added to
-    your own estimators, unless you give one of them that name. The ridges choose among 31
-    penalties by leave-one-out, and the pooled one has an intercept for each domain.
+    your own estimators, unless you give one of them that name. The ridges are
+    :class:`TunedRidge`. If X has gaps or text, the reference gets the target's means for the gaps
+    and an indicator for each word.
 
     The standard errors treat the target's rows, or groups, as independent. They leave out the
     luck of the training rows, so they tend to be too small.
@@ -91,98 +104,46 @@ def compare(
     >>> table = compare(X, y, domain, target=0, estimators={"TM": TransferMNI()})
     >>> table["estimator"].tolist()
     ['TM', 'Target-only ridge']
-    >>> (table["difference"] < -2 * table["difference_se"]).tolist()
-    [True, False]
+    >>> table["sources_help"].tolist()
+    [True, <NA>]
     """
     named = None if estimators is None else by_name(estimators)
     task = _choose_task(task, y, named)
-    classes, names = task == "classification", getattr(y, "columns", None)
-    X, y = indexable(X, y)
-    Y = check_array(y, ensure_2d=False, dtype=None if classes else np.float64, input_name="y")
-    Y = Y.reshape(len(Y), -1)
-    rows = split_rows(domain, target, len(Y))
+    classes, reference = task == "classification", REFERENCES[task]
+    Y = read_classes(y) if classes else read_responses(y)
+    data = Data.of(read_table(X), Y.reshape(len(Y), -1), domain, target, groups)
     if domain is None:
-        domain, target, rows = np.zeros(len(Y), dtype=int), 0, {0: rows[None]}
-    twins = None if groups is None else encode(groups, "groups", len(Y))[0]
-    folds = _folds(cv, X, Y, domain, rows, twins, classes)
-    numeric = _numeric(X, required=named is None)
-    if named is None:
-        units = np.arange(len(Y)) if twins is None else twins
-        fewest = min(len(set(units[np.intersect1d(train, rows[target])])) for train, _ in folds)
-        named = default_estimators(task, list(rows)[1:], fewest)
-    if REFERENCES[task] not in named:
-        named[REFERENCES[task]] = reference(task, X, clean=numeric is not None)
-    candidates = {name: Candidate.of(m, target, twins is not None) for name, m in named.items()}
+        data = replace(data, labels=pd.Index([TARGET]))
+    numbers = _numbers(data.X, required=named is None)
+    if isinstance(cv, TargetKFold):
+        check_target(cv.target, data.target, cv)
+    folds = comparison_folds(data, cv, stratify=classes)
+    if groups is None:
+        _point_out_repeats(data.X if numbers is None else numbers, folds)
 
-    labels = {"domain": domain, "groups": groups}
-    trial = _Trial(X, Y, rows[target], labels, candidates, folds, classes, {})
-    shared = [c.model for c in candidates.values() if numeric is not None and shares_work(c.model)]
-    for model in sorted(shared, key=pools, reverse=True):
-        model._check_parameters()
-        if model.fit_intercept not in trial.domains:
-            whole = Domains(numeric, Y, rows, model.fit_intercept, groups=twins, designs={})
-            whole.sample(*(rows if pools(model) else [target]))  # The Gram matrix of every fold.
-            trial.domains[model.fit_intercept] = whole
-    losses = np.concatenate(run_replicates([trial], len(folds), n_jobs)[0])
-    tested = np.concatenate([test for _, test in folds])
+    if named is None:
+        named = _defaults(data, folds, classes)
+    if reference not in named:
+        model = built_in([], classifiers=classes)[reference]
+        named[reference] = model if numbers is not None else make_pipeline(_cleaner(X), model)
+    candidates = {
+        name: Candidate.of(name, model, data.target, grouped=groups is not None)
+        for name, model in named.items()
+    }
+    trial = Trial(data, numbers, candidates, folds, classes)
+    losses, alone = trial.gather(run_replicates([trial], len(folds), n_jobs)[0])
+
+    units = data.units[np.concatenate([test for _, test in folds])]
+    responses = column_names(y) or range(data.y.shape[1])
     tables = [
-        _table(losses[..., j], tested, twins, list(named), REFERENCES[task])
-        for j in range(Y.shape[1])
+        summarise(losses[..., j], alone[..., j], units, list(named), reference)
+        for j in range(len(responses))
     ]
-    table = tables[0]
-    if len(tables) > 1:
-        keys = range(len(tables)) if names is None else names.to_flat_index()
-        table = pd.concat(tables, ignore_index=True)
-        table.insert(0, "response", [key for key in keys for _ in named])
+    table = pd.concat(tables, ignore_index=True)
+    if len(responses) > 1:
+        table.insert(0, "response", [response for response in responses for _ in named])
     table.attrs["loss"] = "error rate" if classes else "mean squared error"
     return table
-
-
-@dataclass(frozen=True)
-class _Trial:
-    """All that a worker needs to fit and test every candidate on one fold."""
-
-    X: Matrix
-    Y: np.ndarray
-    own: Index
-    labels: dict[str, Any]
-    candidates: dict[Hashable, Candidate]
-    folds: list[Fold]
-    classes: bool
-    domains: dict[bool, Domains]  # With and without intercepts, where they are needed.
-
-    def __call__(self, number: int) -> Array:
-        """Return the losses, of shape (test rows, candidates, responses)."""
-        train, test = self.folds[number]
-        domains = {key: whole.subset(train) for key, whole in self.domains.items()}
-        losses = []
-        for name, candidate in self.candidates.items():
-            try:
-                if domains and shares_work(model := candidate.model):
-                    predictions = self._from_factors(model, domains[model.fit_intercept], test)
-                else:
-                    predictions = self._from_scratch(candidate, train, test)
-                truth = self.Y[test]
-                losses.append(predictions != truth if self.classes else (predictions - truth) ** 2)
-                if not np.isfinite(losses[-1]).all():
-                    raise ValueError(f"{name!r} predicted NaN or infinity.")
-            except Exception as error:
-                error.add_note(f"compare was testing {name!r} on fold {number + 1}.")
-                raise
-        return np.stack(losses, axis=1, dtype=np.float64)
-
-    def _from_scratch(self, candidate: Candidate, train: Index, test: Index) -> np.ndarray:
-        rows = train if "domain" in candidate.takes else np.intersect1d(train, self.own)
-        models = (candidate.fit(self.X, y, rows, self.labels) for y in self.Y.T)
-        return np.column_stack([model.predict(_safe_indexing(self.X, test)) for model in models])
-
-    def _from_factors(self, model: TransferRegressor, domains: Domains, test: Index) -> Array:
-        """Predict the test rows from designs that the folds and the estimators share."""
-        emptied = self.domains[model.fit_intercept].rows.keys() - domains.rows.keys()
-        if getattr(model, "source", None) in emptied:  # Its rows are all twins of test rows.
-            model = MinNormInterpolator()
-        coef = model._estimate(domains).coef
-        return linear_predictions(domains.X[test], coef) + domains.intercept(coef)
 
 
 def _choose_task(task: str, y: Any, named: dict[Hashable, Any] | None) -> str:
@@ -194,89 +155,67 @@ def _choose_task(task: str, y: Any, named: dict[Hashable, Any] | None) -> str:
         return task if task != "auto" else "classification" if kinds.pop() else "regression"
     if task != "auto":
         return task
-    values = pd.Series(np.asarray(y, dtype=object).ravel()).dropna().infer_objects()
+    values = pd.Series(np.asarray(read_table(y), dtype=object).ravel()).dropna().infer_objects()
     categories = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
     if values.dtype.kind in "iuf" and not categories:
         return "classification" if set(values) in ({0, 1}, {-1, 1}) else "regression"
     if values.nunique() > 2:
-        text = values[pd.to_numeric(values, errors="coerce").isna()].unique().tolist()
+        text = values[pd.to_numeric(values, errors="coerce").isna()]
+        example = f", such as {text.iloc[0]!r} in row {text.index[0]}" if len(text) else ""
         raise ValueError(
-            f"y holds {values.nunique()} categories{f', such as {text[:3]}' if text else ''}. Give "
-            "numbers for regression, two classes, or classifiers of your own in estimators."
+            f"y holds {values.nunique()} categories{example}. Give numbers for regression, two "
+            "classes, or classifiers of your own in estimators."
         )
     return "classification"
 
 
-def _numeric(X: Matrix, required: bool) -> Matrix | None:
+def _numbers(X: Table, required: bool) -> Matrix | None:
     """Return X as finite numbers, or None if it is left to the user's pipelines to clean."""
     try:
-        return check_array(X, accept_sparse="csr", input_name="X")
+        return read_numbers(X)
     except (ValueError, TypeError):
         if required:
             raise
         return None
 
 
-def _folds(
-    cv: Any,
-    X: Matrix,
-    Y: np.ndarray,
-    domain: ArrayLike | None,
-    rows: dict[Hashable, Index],
-    twins: Index | None,
-    classes: bool,
-) -> list[Fold]:
-    """Return training and test rows of X, with only target rows tested and no twin trained on."""
-    (target, own), y = next(iter(rows.items())), Y[:, 0]
-    if classes:
-        y = encode(y, "y", len(y))[0]
-    if isinstance(cv, TargetKFold):
-        check_target(cv.target, target, cv)
-        splitter = TargetKFold(target, cv.n_splits, random_state=cv.random_state)
-    elif isinstance(cv, int | np.integer | None):
-        cv = 5 if cv is None else cv
-        if classes and np.unique(y[own], return_counts=True)[1].min() >= cv:
-            stratified = StratifiedKFold if twins is None else StratifiedGroupKFold
-            cv = stratified(cv, shuffle=True, random_state=0)
-        splitter = TargetKFold(target, cv)
-    elif isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
-        raise TypeError(f"cv must be a number of folds, a splitter or its splits, not {cv!r}.")
-    elif hasattr(cv, "split"):
-        splitter = TargetKFold(target, cv)
-    else:
-        every, units = np.arange(len(y)), np.arange(len(y)) if twins is None else twins
-        folds = [(np.unique(every[train]), every[test]) for train, test in cv]
-        folds = [(train[~np.isin(units[train], units[test])], test) for train, test in folds]
-        for train, test in folds or [(own[:0], own[:0])]:
-            trained = np.isin(train, own)
-            mixed = trained.any() and (len(rows) == 1 or not trained.all())
-            if not (mixed and len(test) and np.isin(test, own).all()):
-                raise ValueError(
-                    "Each split in cv must test rows of the target, and train on other rows of "
-                    "both the target and the sources. Give positions among all the rows of X."
-                )
-        return folds
-    return list(splitter.split(X, y, twins, domain))
+def _point_out_repeats(X: Table, folds: list[Fold]) -> None:
+    if pairs := straddling_repeats(X, folds):
+        warnings.warn(
+            f"{len(pairs)} test rows are repeated among their fold's training rows: row "
+            f"{pairs[0][0]} equals row {pairs[0][1]}, for one. The errors are then those of "
+            "samples already measured, and too low for new ones. Pass groups, the sample of each "
+            "row, or groups=range(len(y)) if the repeats are meant to be trained on.",
+            stacklevel=3,
+        )
 
 
-def _table(
-    losses: Array, tested: Index, twins: Index | None, names: list[Hashable], base: str
-) -> pd.DataFrame:
-    """Summarise losses of shape (tests, candidates). Repeated tests of a row count as one unit."""
-    distinct, units = np.unique(tested if twins is None else twins[tested], return_inverse=True)
-    values = np.stack([losses, losses - losses[:, [names.index(base)]]], axis=1)
-    means, totals = values.mean(axis=0), np.zeros((len(distinct), *values.shape[1:]))
-    np.add.at(totals, units, values - means)
-    correction = len(distinct) / (len(distinct) - 1) if len(distinct) > 1 else np.nan
-    errors = np.sqrt(correction * (totals**2).sum(axis=0)) / len(tested)
-    # Estimators that coincide, as WTM and a TM can, must not be ranked by rounding error.
-    order = np.argsort([float(f"{error:.9e}") for error in means[0]], kind="stable")
-    columns = {
-        "estimator": [names[i] for i in order],
-        "error": np.maximum.accumulate(means[0, order]),
-        "error_se": errors[0, order],
-        "difference": means[1, order],
-        "difference_se": errors[1, order],
-        "reference": base,
-    }
-    return pd.DataFrame(columns)
+def _defaults(data: Data, folds: list[Fold], classes: bool) -> dict[Hashable, Any]:
+    own = data.domain == TARGET
+    fewest = min(len(np.unique(data.units[train[own[train]]])) for train, _ in folds)
+    if fewest < 2:
+        raise ValueError(
+            "The target is too small to compare estimators: each fold must train on at least "
+            "two of its rows, or of its groups."
+        )
+    named = built_in(data.sources, "compare", classes)
+    for model in named.values():
+        if isinstance(inner_folds := getattr(model, "cv", None), int):
+            model.set_params(cv=min(inner_folds, fewest))
+    return named
+
+
+def _cleaner(X: Table) -> Any:
+    """Return a transformer that fills gaps and encodes text, and leaves all else as it is."""
+    imputer = SimpleImputer(keep_empty_features=True)
+    if sparse.issparse(X):
+        return imputer.set_output(transform="default")
+    encoder = make_pipeline(FunctionTransformer(_as_text), OneHotEncoder(handle_unknown="ignore"))
+    columns = make_column_transformer(
+        (imputer, make_column_selector(dtype_include="number")), remainder=encoder
+    )
+    return make_pipeline(FunctionTransformer(as_pandas), columns).set_output(transform="default")
+
+
+def _as_text(frame: pd.DataFrame) -> np.ndarray:
+    return frame.to_numpy().astype(str)

@@ -1,18 +1,6 @@
 """The parts, theory and simulations of Transfer Around Boundary (Fan, Gao and Klusowski, 2025)."""
 
-from ..estimators.classifiers import LassoLogistic, NeighbourVote
-from ..methods.boundary import choose_threshold, deferred, rule, threshold_scores
-from ..model.classification import (
-    BandSource,
-    FlippedSource,
-    LogisticPair,
-    NoisySource,
-    Pair,
-    StrongSource,
-    TriangleWave,
-    UselessSource,
-)
-from ..theory.boundary import (
+from .bounds import (
     ambiguity_level,
     excess_risk,
     harm_bound,
@@ -23,7 +11,19 @@ from ..theory.boundary import (
     source_bound,
     transfer_risk,
 )
+from .deferral import choose_threshold, deferred, rule, threshold_scores
 from .experiments import Trial, risks, trials
+from .pairs import (
+    BandSource,
+    FlippedSource,
+    LogisticPair,
+    NoisySource,
+    Pair,
+    StrongSource,
+    TriangleWave,
+    UselessSource,
+)
+from .plug_in import LassoLogistic, NeighbourVote
 
 __all__ = [
     "BandSource",

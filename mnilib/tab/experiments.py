@@ -10,16 +10,16 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_predict
 
-from .._types import Array
-from ..estimators.classifiers import NeighbourVote
-from ..estimators.validation import target_folds
-from ..methods.boundary import Mask, choose_threshold, plug_in, rule, threshold_scores
-from ..methods.neighbours import Neighbours
-from ..model.checks import check_count
-from ..model.classification import Pair
-from ..model.scenario import stream
-from ..studies.runner import run_replicates
-from ..theory.boundary import excess_risk
+from .._checks import check_count
+from .._parallel import run_replicates
+from .._types import Array, Mask
+from ..data import TargetKFold
+from ..scenario.scenario import stream
+from .bounds import excess_risk
+from .deferral import choose_threshold, plug_in, rule, threshold_scores
+from .neighbours import Neighbours
+from .pairs import Pair
+from .plug_in import NeighbourVote
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -146,7 +146,7 @@ def _replicate(
     if isinstance(model, NeighbourVote):
         held_out = model.held_out_proba()
     else:
-        folds = target_folds(5, y, None, 0)
+        folds = TargetKFold().split(X[:n])
         held_out = cross_val_predict(target, X[:n], y, cv=folds, method="predict_proba")[:, 1]
     votes = _predictions(source, X[n:], labels[:, n:], np.concatenate([X[:n], points]))
     joint = [None] * len(pairs) if pooled is None else _predictions(pooled, X, labels, points)

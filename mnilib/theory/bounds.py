@@ -1,6 +1,6 @@
 """The bounds of Theorem 2. Each holds up to a ``constant`` that the paper does not give."""
 
-from ..model import Scenario
+from ..scenario import Scenario
 from .lemmas import covariance_error_bound
 from .spectrum import check_positive, covariance_ratio, upsilon
 

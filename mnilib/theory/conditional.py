@@ -3,12 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._checks import frozen_array
 from .._types import Array
-from ..linalg import Design, FeatureRows
-from ..linalg.products import multiply
-from ..linalg.rows import as_slice
-from ..model import Scenario
-from ..model.checks import frozen_array
+from ..linalg import LinearDesign
+from ..linalg.products import as_slice, multiply
+from ..scenario import Scenario
 from .risk import Risk
 
 
@@ -65,4 +64,4 @@ def _pseudo_inverse(X: Array) -> Array:
     if not 0 < len(X) <= X.shape[1]:
         # Solving for n responses would need an n x n matrix.
         return np.asarray(np.linalg.pinv(X), dtype=np.float64)
-    return Design(FeatureRows(X, np.arange(len(X)))).solve(np.eye(len(X)))
+    return LinearDesign(X).solve(np.eye(len(X)))

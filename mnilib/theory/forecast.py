@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from .._types import Array
-from ..model import Covariance, Scenario
+from ..scenario import Covariance, Scenario
 from .isotropic import spare_dimensions
 from .risk import Risk
 from .spectrum import overlap

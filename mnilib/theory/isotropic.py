@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..model import Scenario, Task
-from ..model.checks import check_count, check_non_negative, frozen_array
+from .._checks import check_count, check_non_negative, frozen_array
+from ..scenario import Scenario, Task
 from .risk import Risk
 from .spectrum import check_positive
 

@@ -7,8 +7,8 @@ whether a hypothesis such as ``k <= n / c`` holds: each evaluates its formula.
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._checks import check_count, frozen_array
 from .._types import Array
-from ..model.checks import check_count, frozen_array
 from .spectrum import Spectrum, check_at_least, check_positive, psi, tail, upsilon
 
 

@@ -5,9 +5,9 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._checks import check_count, check_non_negative, frozen_array
 from .._types import Array
-from ..model import Covariance
-from ..model.checks import check_count, check_non_negative, frozen_array
+from ..scenario import Covariance
 
 Spectrum: TypeAlias = ArrayLike | Covariance
 ROUNDING = 1e-10  # A ratio that equals its threshold on paper must meet it in floating point.

@@ -1,5 +1,6 @@
 """A downloaded notebook holds nothing that only the site can show."""
 
+import dataclasses
 import re
 
 import nbformat
@@ -51,6 +52,12 @@ def test_myst_becomes_plain_markdown(converter, myst, plain):
 def test_what_cannot_be_converted_is_refused(converter, myst):
     with pytest.raises(ValueError, match="no plain form"):
         converter.convert(myst)
+
+
+def test_an_included_table_is_copied_in(converter, tmp_path):
+    (tmp_path / "table.md").write_text("| a |\n|---|\n")
+    converter = dataclasses.replace(converter, folder=tmp_path)
+    assert converter.convert("```{include} table.md\n```") == "| a |\n|---|"
 
 
 def test_the_example_for_contributors_converts_whole(converter, tmp_path):

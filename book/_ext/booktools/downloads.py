@@ -84,6 +84,7 @@ def offer_download(app, pagename, template, context, doctree):
                 glued=glued_values(notebook),
                 citations=read_citations(Path(app.srcdir) / app.config.bibtex_bibfiles[0]),
                 title_of=partial(title_of, app.env, pagename),
+                folder=(Path(app.srcdir) / pagename).parent,
             )
             download = standalone(notebook, converter)
         except (KeyError, ValueError) as error:

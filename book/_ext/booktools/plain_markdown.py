@@ -3,7 +3,8 @@
 import re
 import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import yaml
 from markdown_it import MarkdownIt
@@ -54,6 +55,7 @@ class Converter:
     glued: dict[str, str]
     citations: dict[str, tuple[str, str]]  # Authors and year.
     title_of: Callable[[str], str]  # Names the target of a link that has no text.
+    folder: Path = field(default_factory=Path)  # The page's, from which included files are found.
 
     def convert(self, text):
         lines, pieces, done = text.splitlines(keepends=True), [], 0
@@ -77,6 +79,8 @@ class Converter:
             return f"```{argument}\n{body.strip()}\n```"
         if name == "math":
             return self.prose(f"$$\n{(argument + body).strip()}\n$$")
+        if name == "include" and not options:
+            return self.convert((self.folder / argument).read_text(encoding="utf-8"))
         if name in SITE_ONLY:
             return ""
         title, body = self.prose(argument), self.convert(body)

@@ -1,0 +1,5 @@
+"""Bayesian transfer."""
+
+from .regressor import BayesianTransfer
+
+__all__ = ["BayesianTransfer"]

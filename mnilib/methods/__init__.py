@@ -1,1 +1,0 @@
-"""Each estimator's mathematics, as pure functions of factored designs."""

@@ -1,0 +1,49 @@
+"""Turn held-out losses into a table of errors, and a verdict on the sources."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from .._types import Array, Index
+
+LEVEL = 0.01  # Of the one-sided test behind sources_help.
+DIGITS = 9  # Errors that agree this far are equal, as those of WTM and a TM can be.
+
+
+def summarise(
+    losses: Array, alone: Array, units: Index, names: list[Hashable], reference: str
+) -> pd.DataFrame:
+    """Return a row for each estimator, best first.
+
+    ``losses`` has shape (tests, estimators). ``alone`` has their losses without the sources, or
+    NaN. All the tests of one of the ``units``, a row or a group, count as one observation.
+    """
+    error, error_se = _mean_and_error(losses, units)
+    difference, difference_se = _mean_and_error(losses - losses[:, [names.index(reference)]], units)
+    gain, gain_se = _mean_and_error(alone - losses, units)
+    margin = stats.t.isf(LEVEL, len(np.unique(units)) - 1) * gain_se + 10.0**-DIGITS * error
+    table = pd.DataFrame(
+        {
+            "estimator": pd.Series(names),
+            "error": error,
+            "error_se": error_se,
+            "difference": difference,
+            "difference_se": difference_se,
+            "sources_help": pd.arrays.BooleanArray(gain > margin, mask=np.isnan(gain)),
+            "reference": reference,
+        }
+    )
+    order = np.argsort([float(f"{value:.{DIGITS}e}") for value in error], kind="stable")
+    table = table.iloc[order].reset_index(drop=True)
+    return table.assign(error=table["error"].cummax())
+
+
+def _mean_and_error(values: Array, units: Index) -> tuple[Array, Array]:
+    """Return each column's mean, and its standard error if the units are independent."""
+    distinct, unit = np.unique(units, return_inverse=True)
+    means, totals = values.mean(axis=0), np.zeros((len(distinct), values.shape[1]))
+    np.add.at(totals, unit, values - means)
+    correction = len(distinct) / (len(distinct) - 1) if len(distinct) > 1 else np.nan
+    return means, np.sqrt(correction * (totals**2).sum(axis=0)) / len(values)
