@@ -1,7 +1,8 @@
 """How near each method gets to the Bayes floor, in 12 settings at p = 400.
 
 Run ``python -m benchmarks.bayes_floor``. Coefficients are redrawn in every replicate, uniformly
-on spheres of the setting's radii, and no intercept is fitted.
+on spheres of the setting's radii, and no intercept is fitted. It rewrites the tables ``floor`` and
+``intervals``.
 """
 
 import argparse
@@ -12,9 +13,19 @@ import pandas as pd
 from scipy import linalg, stats
 from sklearn.linear_model import RidgeCV
 
-from mnilib import BayesianTransfer, MinNormInterpolator, Scenario, WeightedTransferMNI, paper
+from mnilib import (
+    BayesianTransfer,
+    Covariance,
+    MinNormInterpolator,
+    Scenario,
+    WeightedTransferMNI,
+    paper,
+)
+
+from .harness import write_table
 
 P = 400
+INTERVALS = ["Responses", "Coefficients", "Relatedness"]
 PENALTIES = np.logspace(-7, 3, 31)
 Z90 = stats.norm.ppf(0.95)
 
@@ -71,27 +82,53 @@ def replicate(scenario, rng):
     X_new, y_new = replace(scenario.target, n=200).draw(rng)
     mean, sd = bayesian.predict(X_new, return_std=True)
     risks = {name: scenario.risk(coef) for name, coef in coefs.items()}
-    return risks | {"coverage": np.mean(abs(y_new - mean) <= Z90 * sd)}
+    coefs_covered = abs(bayesian.coef_ - scenario.target.coef) <= Z90 * bayesian.coef_sd_
+    return risks | {
+        "Responses": np.mean(abs(y_new - mean) <= Z90 * sd),
+        "Coefficients": coefs_covered.mean(),
+        "Relatedness": relatedness_covered(scenario, bayesian),
+    }
 
 
-def measure(replicates, seed):
-    """Return mean risks over the floor's, a row for each setting."""
-    rows = {}
-    for number, (name, scenario) in enumerate(settings().items()):
+def relatedness_covered(scenario, model):
+    """Return the share of sources whose true relatedness is within two standard deviations."""
+    truth = [1 / np.sqrt(1 + scenario.ssr(q)) for q in model.relatedness_.index]
+    return np.mean(abs(model.relatedness_ - truth) <= 2 * model.relatedness_sd_)
+
+
+def weak_settings():
+    """Return settings whose signal is no larger than the noise, for the intervals alone."""
+    found = {}
+    for signal in 1, 0.3:
+        world = Scenario.random(40, Covariance.isotropic(P), signal)
+        found[f"signal of {signal}"] = (
+            world.with_source(100, 0.1).with_source(100, 1).with_source(100, 9)
+        )
+    return found
+
+
+def main(replicates, seed):
+    risks, coverages = {}, {}
+    for number, (name, scenario) in enumerate((settings() | weak_settings()).items()):
         rng = np.random.default_rng([seed, number])
         runs = pd.DataFrame([replicate(scenario, rng) for _ in range(replicates)])
-        coverage, floor = runs.pop("coverage"), runs.pop("floor")
-        ratios = runs.mean() / floor.mean()
-        error = (runs["Bayesian"] - ratios["Bayesian"] * floor).sem() / floor.mean()
-        rows[name] = {**ratios, "standard error": error, "coverage": coverage.mean()}
-    table = pd.DataFrame(rows).T
-    table.loc["mean"] = table.mean()
-    table.loc["mean", "standard error"] = linalg.norm(table["standard error"][:-1]) / len(rows)
-    return table
+        coverages[name] = {key: runs.pop(key).mean() for key in INTERVALS}
+        if name in settings():
+            floor = runs.pop("floor")
+            ratios = runs.mean() / floor.mean()
+            error = (runs["Bayesian"] - ratios["Bayesian"] * floor).sem() / floor.mean()
+            risks[name] = {**ratios, "Its standard error": error}
+    table = pd.DataFrame(risks).T.rename(str.capitalize)
+    error = linalg.norm(table["Its standard error"]) / len(table)
+    table.loc["**Mean**"] = [*table.mean().iloc[:-1], error]
+    write_table("floor", table.map("{:.3f}".format), "Setting")
+    covered = pd.DataFrame(coverages).T.rename(str.capitalize)
+    covered.loc["**Mean**"] = covered.mean()
+    write_table("intervals", covered.map("{:.0%}".format), "Setting")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replicates", type=int, default=30)
     parser.add_argument("--seed", type=int, default=0)
-    print(measure(**vars(parser.parse_args())).round(3).to_string())
+    main(**vars(parser.parse_args()))

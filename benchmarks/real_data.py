@@ -6,7 +6,7 @@ with the arrays ``X``, ``y``, ``domain``, ``sample_id`` and ``target_names``.
 
 Each domain is the target in turn. A third of its rows, and at least five, are the test set, and
 their twins leave the training data. Ratios of mean squared errors are averaged geometrically
-over the domains.
+over the domains. It rewrites the table ``spectra``.
 """
 
 import argparse
@@ -17,13 +17,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import io, stats
-from sklearn.linear_model import RidgeCV
 
-from mnilib import BayesianTransfer, MinNormInterpolator, TunedRidge, WeightedTransferMNI
+from mnilib import BayesianTransfer
 
-PENALTIES = np.logspace(-7, 3, 31)
-Z90 = stats.norm.ppf(0.95)
-TUNED_ON = ["leaves, N_g_m2", "leaves, LMA_g_m2", "cassava", "tablets"]
+from . import evidence
+from .harness import write_table
+from .rivals import RIVALS
+
+LEAVES = {
+    "leaves, N_g_m2": "Leaf nitrogen",
+    "leaves, LMA_g_m2": "Leaf mass",
+    "leaves, H20_g_m2": "Leaf water",
+    "leaves, C_g_m2": "Leaf carbon",
+    "leaves, C_N_mass": "Leaf C/N",
+}
 
 
 class Data(NamedTuple):
@@ -99,28 +106,14 @@ def split(data, target, rng):
     return np.concatenate(train), test
 
 
-def target_ridge(X, y):
-    """Return ``RidgeCV`` on the target's rows, with penalties in their units."""
-    return RidgeCV(PENALTIES * X.var(axis=0).sum()).fit(X, y)
-
-
 def errors(data, target, train, test):
     """Return each method's test error, and the coverage of the Bayesian 90% intervals."""
     X, y, domain, sample = (values[train] for values in data[:4])
-    X_test, y_test, own = data.X[test], data.y[test], domain == target
-    mean, sd = BayesianTransfer(target).fit(X, y, domain).predict(X_test, return_std=True)
-    # Centring each domain before RidgeCV would let each held-out row be rebuilt from the rest.
-    pooled = TunedRidge(target, pooled=True).fit(X, y, domain, sample)
-    predictions = {
-        "Target-only ridge": target_ridge(X[own], y[own]).predict(X_test),
-        "Target-only MNI": MinNormInterpolator().fit(X[own], y[own]).predict(X_test),
-        "WTM": WeightedTransferMNI(target).fit(X, y, domain).predict(X_test),
-        "Pooled ridge": pooled.predict(X_test),
-        "Bayesian": mean,
-        "with groups": BayesianTransfer(target).fit(X, y, domain, sample).predict(X_test),
-    }
-    found = {name: np.mean((y_test - values) ** 2) for name, values in predictions.items()}
-    return found | {"coverage": np.mean(abs(y_test - mean) <= Z90 * sd)}
+    codes = np.where(domain == target, 0, 1 + np.unique(domain, return_inverse=True)[1])
+    rivals = {name: RIVALS[name] for name in ("Target ridge", "Pooled ridge", "WTM")}
+    found = evidence.errors(rivals, (X, y, codes, sample), (data.X[test], data.y[test]))
+    unlabelled = BayesianTransfer(0).fit(X, y, codes).predict(data.X[test])
+    return found | {"Bayesian, no groups": np.mean((unlabelled - data.y[test]) ** 2)}
 
 
 def measure(data, splits, seed):
@@ -130,19 +123,21 @@ def measure(data, splits, seed):
         runs = [errors(data, target, *split(data, target, rng)) for _ in range(splits)]
         by_domain.append(pd.DataFrame(runs).mean())
     means = pd.DataFrame(by_domain)
-    coverage, alone = means.pop("coverage"), means.pop("Target-only ridge")
+    coverage, alone = means.pop("coverage"), means.pop("Target ridge")
     ratios = means.div(alone, axis=0)
     worst = ratios["Bayesian"].max()
-    return {**ratios.apply(stats.gmean), "worst domain": worst, "coverage": coverage.mean()}
+    cells = ratios.apply(stats.gmean).map("{:.2f}".format)
+    return {
+        **cells,
+        "Worst target": f"{worst:.2f}",
+        "90% intervals cover": f"{coverage.mean():.0%}",
+    }
 
 
 def main(folder, splits, seed):
-    """Print the table, and the geometric means over the tuning sets and over the others."""
     rows = {name: measure(data, splits, seed) for name, data in data_sets(folder).items()}
-    table = pd.DataFrame(rows).T
-    role = np.where(table.index.isin(TUNED_ON), "mean, tuned on", "mean, held out")
-    means = table.iloc[:, :-2].groupby(role).agg(stats.gmean)
-    print(pd.concat([table, means]).round(3).to_string(na_rep=""))
+    table = pd.DataFrame(rows).T.rename(lambda name: LEAVES.get(name, name.capitalize()))
+    write_table("spectra", table, "Data")
 
 
 if __name__ == "__main__":

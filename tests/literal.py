@@ -77,3 +77,43 @@ def assert_close(actual, expected, tolerance=1e-9):
     """Compare on the scale of the whole array, as some entries are zero by cancellation."""
     scale = np.abs(np.asarray(expected)).max(initial=0) or 1
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance * scale)
+
+
+def transfer_problem(seed, sizes=(20, 80, 80), p=120, shifts=(0, 0.2, 0.2), noise=0.3, decay=0.7):
+    """Return X, y and domain, then new target rows and their mean responses."""
+    rng = np.random.default_rng(seed)
+    scales = np.arange(1.0, p + 1) ** -decay
+    domain = np.repeat(np.arange(len(sizes)), sizes)
+    X, new = (rng.standard_normal((n, p)) * scales for n in (len(domain), 200))
+    own = np.array(shifts)[: len(sizes), None] * rng.standard_normal((len(sizes), p))
+    coefs = rng.standard_normal(p) + own
+    y = (X * coefs[domain]).sum(axis=1) + noise * rng.standard_normal(len(X))
+    return X, y, domain, new, new @ coefs[0]
+
+
+def dense_covariance(X, domain, groups, given, widths, weights=None):
+    """The mixed model as the book states it: Cov(y), Cov(target's coefficients, y), their prior."""
+    t, s, v, g, rho = given
+    shared, *own = np.r_[t, s][:, None] + widths + np.zeros(X.shape[1])
+    sloped, private = rho[domain, None] * X, X * np.array(own)[domain]
+    covariance = sloped * shared @ sloped.T + (domain[:, None] == domain) * (private @ X.T)
+    covariance += np.diag(v[domain] / (1 if weights is None else weights))
+    if groups is not None:
+        covariance += g * (groups[:, None] == groups)
+    return covariance, (sloped * shared + (domain == 0)[:, None] * private).T, shared + own[0]
+
+
+def kriging(X, y, domain, groups, weights, fixed, given, widths, centres):
+    """The mean and covariance of the target's coefficients and intercept, with flat free effects."""
+    p, shrunk = X.shape[1], ~np.isin(range(X.shape[1]), fixed)
+    covariance, cross, prior = dense_covariance(X * shrunk, domain, groups, given, widths, weights)
+    free = np.column_stack([X[:, fixed], np.ones(len(y))])
+    F = np.hstack([free * (domain == q)[:, None] for q in range(domain.max() + 1)])
+    wanted = np.zeros((F.shape[1], p + 1))
+    wanted[range(free.shape[1]), [*fixed, p]] = 1
+    right = np.vstack([np.column_stack([cross.T, np.zeros(len(y))]), wanted])
+    system = np.block([[covariance, F], [F.T, np.zeros((F.shape[1],) * 2)]])
+    solution = np.linalg.solve(system, right)
+    y = y - given.rho[domain] * (X @ centres[0]) - (X * centres[1 + domain]).sum(axis=1)
+    mean = np.r_[centres[0] + centres[1], 0] + y @ solution[: len(y)]
+    return mean, np.diag(np.r_[prior * shrunk, 0]) - right.T @ solution

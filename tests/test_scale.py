@@ -36,8 +36,8 @@ def test_a_wide_fit_never_copies_its_input(cls, layout):
         domain = np.random.default_rng(0).permutation(domain)
     if layout == "duplicate":
         X[0], X[-1] = X[1], X[-2]
-    kept = cls is mnilib.BayesianTransfer  # It keeps one copy, for return_std.
-    assert peak_bytes(lambda: cls(0).fit(X, y, domain=domain)) < (0.5 + kept) * X.nbytes
+    kept = cls is mnilib.BayesianTransfer  # It keeps one copy, and some vectors for each domain.
+    assert peak_bytes(lambda: cls(0).fit(X, y, domain=domain)) < (2 if kept else 0.5) * X.nbytes
 
 
 @pytest.mark.parametrize("cls", CLASSES)

@@ -1,6 +1,5 @@
 """What all the regressors share: reading the data, prediction and scoring."""
 
-from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import KW_ONLY
 from numbers import Real
@@ -25,8 +24,8 @@ from .samples import Samples, loan_of
 
 
 @estimator
-class TransferRegressor(MultiOutputMixin, RegressorMixin, TransferEstimator, metaclass=ABCMeta):
-    """A regressor for the target domain. A subclass supplies ``_estimate``."""
+class TransferRegressor(MultiOutputMixin, RegressorMixin, TransferEstimator):
+    """A regressor for the target domain. A subclass supplies ``_estimate``, or its own ``fit``."""
 
     target: Hashable | None = None
     _: KW_ONLY
@@ -59,6 +58,7 @@ class TransferRegressor(MultiOutputMixin, RegressorMixin, TransferEstimator, met
             The fitted estimator.
         """
         data = self._read_data(X, y, domain, groups)
+        self._kernel = self._fit_kernel(data)
         samples = Samples(data, self.fit_intercept, self._kernel, loan_of(X))
         coef = self._estimate(samples)
         self._store(data.X, coef, samples.target.design.intercept(samples.target.y, coef))
@@ -94,9 +94,9 @@ class TransferRegressor(MultiOutputMixin, RegressorMixin, TransferEstimator, met
         """Say whether a fit has run to its end."""
         return hasattr(self, "intercept_")
 
-    @abstractmethod
     def _estimate(self, samples: Samples) -> Array:
         """Return coefficients of shape (p, r), and set any other fitted attributes."""
+        raise NotImplementedError
 
     def _check_parameters(self) -> None:
         check_scalar(self.fit_intercept, "fit_intercept", (bool, np.bool_))
@@ -111,7 +111,6 @@ class TransferRegressor(MultiOutputMixin, RegressorMixin, TransferEstimator, met
         data = Data.of(
             X, responses.reshape(len(responses), -1), domain, self.target, groups, weights
         )
-        self._kernel = self._fit_kernel(data)
         return data
 
     def _store(self, X: Matrix, coef: Array, intercept: Array) -> None:

@@ -1,4 +1,4 @@
-"""Bayesian transfer."""
+"""Bayesian transfer: one linear mixed model for the rows of all domains."""
 
 from .regressor import BayesianTransfer
 

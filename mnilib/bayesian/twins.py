@@ -1,153 +1,99 @@
-"""Find twins: rows that measure one physical sample, and so share one response and its noise."""
+"""Keep a response that was copied to several rows from passing for several measurements."""
 
-from collections.abc import Iterator, Sequence
-from itertools import combinations
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+import pandas as pd
 
-from .._types import Array, Index
-from ..linalg import Design, LinearDesign
-from .axes import Axes, Block, centre_response
+from .._types import Index, Matrix
+from ..data import TARGET, Data
+from ..data.repeats import row_hashes
+from ..linalg import LinearDesign
 
-SAMPLES_PER_AXIS = 3  # With more, residuals pin the noise down, and twins cannot hide it.
-MOST_SCANS = 10  # A response shared by more rows is a common value, such as a detection limit.
-ASSAY_ERROR = 0.25  # The most that a sample's repeated assays differ, in standard deviations of y.
+AGREEMENT = 0.05  # Twins' responses that agree within this many standard deviations are copies,
+MOSTLY = 0.8  # if this share of them do.
+OFFSET_ROUNDS = 30
+CLOSE = 0.25  # Rescans differ by less than this share of what their domain's rows do.
+MOST_SCANS = 10  # A response that more rows share is a common value, such as a detection limit.
 
 
-def without_twins(
-    axes: Axes, parts: Sequence[Design], blocks: Sequence[Block], y: Array, groups: Index | None
-) -> tuple[list[Block], list[Block]]:
-    """Return the blocks with their ``copies`` set, and blocks that hold each sample once.
+def merge_repeats(data: Data, n_features: float) -> Data:
+    """Turn rows that are the same in everything into one, whose weight is the sum of theirs.
 
-    Twins within a domain are averaged. A sample that is in several domains stays with the
-    target, or else goes to each of its sources in turn.
+    The posterior given the variances is unchanged. But in a domain that can be interpolated, the
+    repeats would seem to prove that there is no noise. Other domains keep them.
     """
-    X, most = parts[0].X, SAMPLES_PER_AXIS * len(axes.values)
-    y = y if groups is None else _merge_assays(y, parts, groups)
-    if sum(len(np.unique(y[rows.index])) for rows in parts) > most:
-        return list(blocks), list(blocks)
-    prints = LinearDesign(X).dot(np.cos(np.arange(X.shape[1]))[:, None])[:, 0]
-    codes = [
-        _samples(y[rows.index], prints[rows.index], None if groups is None else groups[rows.index])
-        for rows in parts
-    ]
-    firsts = [_firsts(rows.index, code, groups) for rows, code in zip(parts, codes, strict=True)]
-    if sum(map(len, firsts)) > most:
-        return list(blocks), list(blocks)
-    counted, distinct = [], []
-    for rows, block, code, first, kept in zip(
-        parts, blocks, codes, firsts, _share_out(firsts, y, groups), strict=True
-    ):
-        counted.append(block._replace(copies=rows.n / len(first)))
-        if (n := int(kept.sum())) == rows.n:
-            distinct.append(block)
-            continue
-        means = sparse.csr_array((1 / np.bincount(code)[code], (code, np.arange(rows.n))))
-        Z, responses = (means @ axes.coordinates(rows))[kept], y[first[kept]]
-        if centred := int(rows.intercepts is not None and n > 0):
-            Z, responses = Z - Z.mean(axis=0), centre_response(responses)
-        distinct.append(Block(Z, responses, responses @ responses, n - centred))
-    return counted, distinct
+    keys = pd.DataFrame(data.y).assign(
+        domain=data.domain, group=0 if data.groups is None else data.groups
+    )
+    if not keys.duplicated().any():
+        return data
+    keys["row"] = row_hashes(data.X)
+    distinct = np.bincount(data.domain, ~keys.duplicated())
+    keys["kept"] = np.where(distinct[data.domain] > n_features, np.arange(len(keys)), -1)
+    codes = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
+    if codes.max() + 1 == len(codes):
+        return data
+    merged = data.subset(np.unique(codes, return_index=True)[1])
+    return replace(merged, weights=np.bincount(codes, data.weights).astype(np.float64))
 
 
-def _merge_assays(y: Array, parts: Sequence[Design], groups: Index) -> Array:
-    """Give each group one response, up to its domain's offset, if its own nearly agree.
+def with_rescans(data: Data) -> Data:
+    """Group the rows of a domain that have one response, and are all but the same in X as well.
 
-    Groups whose responses differ more are batches of distinct samples, and are left alone.
+    Left apart, such rows multiplied the risk by ten in simulation. Grouped, they are all still
+    fitted, so a mistake costs little. Equal responses alone, as of calibration standards, are not
+    enough.
     """
-    index = np.concatenate([rows.index for rows in parts])
-    domain = np.repeat(np.arange(len(parts)), [rows.n for rows in parts])
-    _, group, counts = np.unique(groups[index], return_inverse=True, return_counts=True)
-    repeated = counts[group] > 1
-    if not repeated.any():
-        return y
-    columns = np.column_stack([y[index], domain[:, None] == np.arange(1, len(parts))])
-    means = sparse.csr_array((1 / counts[group], (group, np.arange(len(index))))) @ columns
-    within = columns - means[group]
-    offsets = np.linalg.lstsq(within[:, 1:], within[:, 0], rcond=1e-9)[0]
-    agreed = (means[:, 0] - means[:, 1:] @ offsets)[group] + np.r_[0, offsets][domain]
-    squares = (agreed - y[index]) ** 2 * counts[group] / np.maximum(counts[group] - 1, 1)
-    errors = np.bincount(domain, squares) / np.maximum(np.bincount(domain, repeated), 1)
-    variances = np.array([y[rows.index].var() for rows in parts])
-    exact = errors.max() <= (1e-13 * abs(y[index]).max()) ** 2
-    if exact or (errors > ASSAY_ERROR**2 * variances).any():
-        return y
-    merged = y.copy()
-    merged[index[repeated]] = agreed[repeated]
-    return merged
+    keys = pd.DataFrame(data.y).assign(domain=data.domain)
+    tied = keys[keys.duplicated(keep=False)]
+    groups, spreads = np.arange(len(keys)), {}
+    for members in tied.groupby(list(tied)).groups.values():
+        if len(members) <= MOST_SCANS:
+            rows, domain = members.to_numpy(), data.domain[members[0]]
+            if domain not in spreads:
+                spreads[domain] = _spread(data.X, data.rows(domain))
+            if _spread(data.X, rows) < CLOSE * spreads[domain]:
+                groups[rows] = rows[0]
+    return replace(data, groups=groups)
 
 
-def _samples(y: Array, prints: Array, groups: Index | None) -> Index:
-    """Return the sample of each row of one domain, numbered in an order that the data fix.
+def _spread(X: Matrix, rows: Index) -> float:
+    """Return the root of the summed variances of some rows."""
+    design = LinearDesign(X, rows, np.zeros(len(rows), dtype=np.intp))
+    return float(np.linalg.norm(design.spreads()) * np.sqrt(len(rows) / (len(rows) - 1)))
 
-    Rows with one response are twins if their fingerprints agree, if they share a group, or if the
-    response is recorded so finely that ties are rare.
+
+def has_twins(data: Data) -> bool:
+    """Say whether any group has several rows."""
+    return bool(np.bincount(data.units).max() > 1)
+
+
+def one_row_a_value(data: Data) -> Index | None:
+    """Return a row for each laboratory value, if twins share one; otherwise None.
+
+    The value may be shared by all of a sample's rows, up to each domain's offset, or only by those
+    within a domain. It stays with the target, or else goes to each of its sources in turn.
     """
-    values, counts = np.unique(y, return_counts=True)
-    order, gaps = np.lexsort((prints, y)), np.diff(values)
-    fine = len(gaps) > 0 and np.median(gaps) > np.sqrt(3) * gaps.min()
-    code = np.repeat(np.arange(len(values)), counts)
-    keys = [np.where(fine & (counts[code] <= MOST_SCANS), 0, _clusters(prints[order]))]
-    keys += [] if groups is None else [groups[order]]
-    links = []
-    for key in keys:
-        ranked = np.lexsort((key, code))
-        same = (np.diff(code[ranked]) == 0) & (np.diff(key[ranked]) == 0)
-        links.append([ranked[:-1][same], ranked[1:][same]])
-    return _components(np.hstack(links), len(y))[np.argsort(order)]
+    if not has_twins(data):
+        return None
+    within = pd.factorize(data.units * len(data.labels) + data.domain, sort=True)[0]
+    for sample in pd.factorize(data.units, sort=True)[0], within:
+        counts = np.bincount(sample)
+        if counts.max() > 1 and _are_copies(data, sample, counts[sample] > 1):
+            order, first = np.lexsort((data.domain, sample)), np.cumsum(counts) - counts
+            turn = np.cumsum(counts > 1) % counts * (data.domain[order[first]] != TARGET)
+            return np.sort(order[first + turn])
+    return None
 
 
-def _firsts(rows: Index, samples: Index, groups: Index | None) -> Index:
-    """Return a row of each sample. If they are in several groups, it is in the first."""
-    order = np.argsort(rows if groups is None else groups[rows])
-    return rows[order[np.unique(samples[order], return_index=True)[1]]]
-
-
-def _share_out(samples: Sequence[Index], y: Array, groups: Index | None) -> list[NDArray[np.bool_]]:
-    """Say which of its samples, each given by one row, every domain keeps."""
-    starts = np.cumsum([0, *map(len, samples)])
-    links = [np.zeros((2, 0), dtype=np.intp)]
-    for a, b in combinations(range(len(samples)), 2):
-        pairs = _matches(samples[a], samples[b], y, groups)
-        links += [pair + starts[[a, b], None] for pair in pairs]
-    sample = _components(np.hstack(links), starts[-1])
-    order, counts = np.argsort(sample, kind="stable"), np.bincount(sample)
-    first = np.cumsum(counts) - counts
-    turn = np.cumsum(counts > 1) % counts * (order[first] >= starts[1])
-    return np.split(np.isin(np.arange(starts[-1]), order[first + turn]), starts[1:-1])
-
-
-def _matches(a: Index, b: Index, y: Array, groups: Index | None) -> Iterator[Index]:
-    """Yield the positions of twins in two domains, whose responses differ by one offset."""
-    if groups is not None:
-        pairs = np.array(np.nonzero(groups[a][:, None] == groups[b]))
-        offsets = _clusters(y[a[pairs[0]]] - y[b[pairs[1]]], np.ptp(y[a]))
-        if len(offsets) > 2 and np.bincount(offsets).max() >= 0.9 * len(offsets):
-            yield pairs
-            return
-    # Rounded responses agree by chance at every offset, so the commonest must stand out.
-    (left, in_a), (right, in_b) = (np.unique(y[rows], return_index=True) for rows in (a, b))
-    differences = np.subtract.outer(left, right)
-    ordered, tolerance = np.sort(differences, axis=None), 1e-11 * np.ptp(differences)
-    ends = np.flatnonzero(np.diff(ordered, append=np.inf) > tolerance)
-    counts = np.diff(ends, prepend=-1)
-    second, most = np.partition(np.append(counts, 1), -2)[-2:]
-    if most >= second + 2 * np.sqrt(second):
-        i, j = np.nonzero(abs(differences - ordered[ends[counts.argmax()]]) <= tolerance)
-        yield np.array([in_a[i], in_b[j]])
-
-
-def _clusters(values: Array, scale: float = 0.0) -> Index:
-    """Return ranks from one, which values share if they differ by rounding alone."""
-    order = np.argsort(values)
-    tolerance = 1e-11 * max(abs(values).max(initial=0), scale)
-    steps = np.diff(values[order], prepend=-np.inf) > tolerance
-    return steps.astype(np.intp).cumsum()[np.argsort(order)]
-
-
-def _components(links: Index, n: int) -> Index:
-    graph = sparse.coo_array((np.ones(links.shape[1]), tuple(links)), shape=(n, n))
-    return connected_components(graph, directed=False)[1]
+def _are_copies(data: Data, sample: Index, repeated: np.ndarray) -> bool:
+    y = pd.DataFrame(data.y)
+    spread = y.groupby(data.domain).transform("std")[repeated]
+    left, sample, domain = y[repeated], sample[repeated], data.domain[repeated]
+    if len(left) <= len(set(sample)) + len(set(domain)) - 1:  # Offsets alone would explain it.
+        return False
+    for _ in range(OFFSET_ROUNDS):  # Take out the samples' means and the domains' in turn.
+        left = left - left.groupby(domain).transform("mean")
+        left = left - left.groupby(sample).transform("mean")
+    return bool((left.abs() <= AGREEMENT * spread).all(axis=1).mean() >= MOSTLY)

@@ -10,7 +10,7 @@ from .tables import as_pandas, is_frame
 
 def straddling_repeats(X: Table, folds: list[Fold]) -> list[tuple[int, int]]:
     """Return a pair (test row, training row) for each test row that equals one of its fold's."""
-    codes = pd.factorize(_hashes(X))[0]
+    codes = pd.factorize(row_hashes(X))[0]
     pairs: dict[int, int] = {}
     for train, test in folds:
         trained_as = np.full(len(codes), -1)
@@ -20,7 +20,8 @@ def straddling_repeats(X: Table, folds: list[Fold]) -> list[tuple[int, int]]:
     return sorted(pairs.items())
 
 
-def _hashes(X: Table) -> np.ndarray:
+def row_hashes(X: Table) -> np.ndarray:
+    """Return a number for each row, which equal rows share."""
     if sparse.issparse(X):
         rows = (slice(*X.indptr[i : i + 2]) for i in range(X.shape[0]))
         return np.array([hash(X.indices[row].tobytes() + X.data[row].tobytes()) for row in rows])

@@ -16,6 +16,16 @@ EPSILON = np.finfo(np.float64).eps
 REFINE_ABOVE, CHOLESKY_UP_TO = 30.0, 1e8
 
 
+def check_gram_size(size: int) -> None:
+    """Refuse a Gram matrix with too many rows."""
+    if size > MAX_GRAM_SIZE:
+        raise ValueError(
+            f"This fit needs a {size:,} x {size:,} Gram matrix ({8e-9 * size**2:.1f} GB), and "
+            f"the limit is {MAX_GRAM_SIZE:,}. Subsample the rows, or fit a linear model to "
+            "fewer columns (for instance after TruncatedSVD or Nystroem)."
+        )
+
+
 class Factor(NamedTuple):
     """A centred Gram matrix G, factored, and the refinements that match the SVD's accuracy."""
 
@@ -116,12 +126,7 @@ class Design(ABC):
 
     def check_size(self) -> None:
         """Refuse a Gram matrix that is too large, before anything is allocated."""
-        if (size := self.gram_size) > MAX_GRAM_SIZE:
-            raise ValueError(
-                f"This fit needs a {size:,} x {size:,} Gram matrix ({8e-9 * size**2:.1f} GB), and "
-                f"the limit is {MAX_GRAM_SIZE:,}. Subsample the rows, or fit a linear model to "
-                "fewer columns (for instance after TruncatedSVD or Nystroem)."
-            )
+        check_gram_size(self.gram_size)
 
     def centred_gram(self, fill: bool = False) -> tuple[Array, Array]:
         """Return the lower triangle of the centred Gram matrix, and its diagonal before centring.

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.utils import gen_batches
 
 from .._types import Array, Index, Matrix
-from .design import Design
+from .design import Design, check_gram_size
 from .products import as_slice, multiply
-from .spectrum import centred_eigen
+from .spectrum import centred_eigen, eigen
 
 Kernel = Callable[[Matrix, Matrix], Array]
 BATCH = 2**22  # The most kernel values that a prediction holds at once.
@@ -67,3 +67,23 @@ class KernelDesign(Design):
 
     def _select(self, index: Index, intercepts: Index | None) -> Self:
         return type(self)(self.X, index, intercepts, self.kernel)
+
+
+class KernelFeatures:
+    """Coordinates in the part of a kernel's feature space that the rows of X span."""
+
+    def __init__(self, X: Matrix, kernel: Kernel) -> None:
+        check_gram_size(X.shape[0])
+        self.X, self.kernel = X.copy(), kernel
+        values, vectors = eigen(kernel(X, X))
+        self.training, self._basis = vectors * np.sqrt(values), vectors / np.sqrt(values)
+
+    def of(self, points: Matrix) -> tuple[Array, Array]:
+        """Return the coordinates of some points, and their squared distance from the span."""
+        located = multiply(self.kernel(points, self.X), self._basis)
+        lengths = self.kernel(points, points).diagonal()
+        return located, np.maximum(lengths - (located**2).sum(axis=1), 0)
+
+    def dual(self, coef: Array) -> Array:
+        """Turn coefficients on the coordinates into weights on the rows of X."""
+        return multiply(self._basis, coef)

@@ -18,7 +18,7 @@ def column_major(matrix: Array) -> tuple[Array, bool]:
 
 def multiply(matrix: Matrix, columns: Array) -> Array:
     """Return ``matrix @ columns`` for two-dimensional arguments."""
-    if not isinstance(matrix, np.ndarray) or matrix.size == 0:
+    if not isinstance(matrix, np.ndarray) or matrix.size == 0 or columns.size == 0:
         return matrix @ columns
     stored, transposed = column_major(matrix)
     if columns.shape[1] == 1:

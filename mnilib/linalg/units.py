@@ -14,5 +14,5 @@ def column_scales(spreads: Array) -> list[Array]:
     if not varying.any() or spreads.max() <= ALIKE * spreads[varying].min():
         return [np.ones(len(spreads))]
     median = np.quantile(spreads[varying], 0.5, method="lower")
-    standardised = np.divide(median, spreads, out=np.zeros(len(spreads)), where=varying)
-    return [np.where(varying, np.minimum(LOUDEST * standardised, 1), 1), standardised]
+    standardised = np.divide(median, spreads, out=np.ones(len(spreads)), where=varying)
+    return [np.minimum(LOUDEST * standardised, 1), standardised]

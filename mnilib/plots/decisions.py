@@ -1,4 +1,4 @@
-"""What cross-validation says about estimators and about sources."""
+"""What a comparison or a fit says about estimators, sources and features."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_label
+from ..bayesian import BayesianTransfer
 from ..interpolators.weighted import WeightedTransferMNI
 from .style import colour, palette, plain
 
@@ -70,16 +71,9 @@ def source_weights(model: Any, response: Hashable | None = None) -> Figure:
         Above, the losses with two standard errors each way, and a line at the target-only loss.
         Below, the weights. Rejected sources are grey.
     """
-    while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
-        model = model[-1] if isinstance(model, Pipeline) else model.best_estimator_
-    if not isinstance(model, WeightedTransferMNI):
-        raise TypeError(f"model must be a WeightedTransferMNI, not {type(model).__name__}.")
-    check_is_fitted(model, "source_weights_")
-    losses, errors, weights = model.cv_losses_, model.cv_loss_errors_, model.source_weights_
-    if isinstance(losses, pd.DataFrame):
-        response = losses.columns[0] if response is None and losses.shape[1] == 1 else response
-        check_label(response, "response", losses.columns)
-        losses, errors, weights = losses[response], errors[response], weights[response]
+    model = _fitted(model, WeightedTransferMNI)
+    reports = model.cv_losses_, model.cv_loss_errors_, model.source_weights_
+    losses, errors, weights = (_of_response(report, response) for report in reports)
     heights = [0.9 + 0.3 * len(losses), 0.9 + 0.3 * len(weights)]
     figure, (above, below) = plt.subplots(
         2, figsize=(6, sum(heights)), height_ratios=heights, layout="constrained"
@@ -94,6 +88,88 @@ def source_weights(model: Any, response: Hashable | None = None) -> Figure:
     below.set(xlabel="weight", xlim=(0, 1.15), xticks=np.linspace(0, 1, 5))
     _name_rows(below, list(weights.index))
     return figure
+
+
+def relatedness(model: Any, response: Hashable | None = None, ax: Axes | None = None) -> Axes:
+    """Draw how related each source is to the target, with two standard deviations each way.
+
+    Parameters
+    ----------
+    model : BayesianTransfer
+        A fitted model, or a pipeline or search that ends in one.
+    response : hashable, optional
+        Which response to draw, if there are several.
+    ax : Axes, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on. A source whose bar crosses zero is grey.
+    """
+    model = _fitted(model, BayesianTransfer)
+    means, sds = (_of_response(r, response) for r in (model.relatedness_, model.relatedness_sd_))
+    ax = _posterior_intervals(means, sds, ax)
+    ax.set(xlabel="correlation with the target's coefficients", xlim=(-1.05, 1.05))
+    return ax
+
+
+def coefficients(
+    model: Any, response: Hashable | None = None, most: int = 15, ax: Axes | None = None
+) -> Axes:
+    """Draw the coefficients that are furthest from zero, counted in standard deviations.
+
+    Parameters
+    ----------
+    model : BayesianTransfer
+        A fitted linear model, or a pipeline or search that ends in one.
+    response : hashable, optional
+        Which response to draw, if there are several.
+    most : int, default=15
+        How many features to draw.
+    ax : Axes, optional
+        Where to draw. The default is a new figure.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on. Bars are two standard deviations each way, and grey if they cross zero.
+    """
+    model = _fitted(model, BayesianTransfer)
+    responses = getattr(model.noise_variance_, "columns", None)
+    sds, means = (
+        _of_response(pd.DataFrame(values.T, model._columns, responses), response)
+        for values in (model.coef_sd_, model.coef_)
+    )
+    top = (means / sds).abs().fillna(0).nlargest(most).index
+    ax = _posterior_intervals(means[top], sds[top], ax)
+    ax.set(xlabel="coefficient", ylabel="feature")
+    return ax
+
+
+def _fitted(model: Any, cls: type) -> Any:
+    while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
+        model = model[-1] if isinstance(model, Pipeline) else model.best_estimator_
+    if not isinstance(model, cls):
+        raise TypeError(f"model must be a {cls.__name__}, not {type(model).__name__}.")
+    check_is_fitted(model)
+    return model
+
+
+def _of_response(report: pd.Series | pd.DataFrame, response: Hashable | None) -> pd.Series:
+    if isinstance(report, pd.Series):
+        return report
+    response = report.columns[0] if response is None and report.shape[1] == 1 else response
+    check_label(response, "response", report.columns)
+    return report[response]
+
+
+def _posterior_intervals(means: pd.Series, sds: pd.Series, ax: Axes | None) -> Axes:
+    ax = ax or plt.subplots(figsize=(6, 1.1 + 0.3 * len(means)), layout="constrained")[1]
+    shades = [colour("Bayesian") if clear else "#888888" for clear in abs(means) > 2 * sds]
+    _intervals(ax, list(means.index), means, sds, shades)
+    ax.axvline(0, color="#888888", linestyle="--", linewidth=1, zorder=1)
+    return ax
 
 
 def _intervals(ax: Axes, names: Sequence, centres: Any, errors: Any, shades: Sequence[str]) -> None:

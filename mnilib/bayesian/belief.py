@@ -1,0 +1,130 @@
+"""What one fit believes about the target, kept apart from the matrices that only fitting needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+from scipy import stats
+
+from .._types import Array
+from ..data import TARGET
+from ..linalg.products import multiply
+from .gaussian import SHARED, Gaussian
+from .rows import Rows
+from .shape import Axes
+
+# All variances share an unknown factor, whose prior is worth this many held-out rows. Held-out
+# errors are scored by Student's law with as many degrees, so that one outlier decides nothing.
+PRIOR_ROWS = 6
+WEAK_AXIS = 0.1  # Unseen directions are treated like the axis at this quantile of strength.
+FREE = 1e-6  # A direction that keeps less of its length when centred belongs to the fixed effects.
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """The posterior covariance of the target's coefficients, in a form that need not be p x p."""
+
+    axes: Axes
+    quadratics: Callable[[Array], Array]  # Gives c' P c for each column c.
+    slope: Array
+    on_axes: Array  # The prior variances of the shared part and of the target's own, by axis,
+    on_columns: Array | None  # and of their large parts, by column.
+    on_samples: float
+
+    @property
+    def unseen(self) -> float:
+        """The prior variance in a direction that no row has."""
+        return float(self.on_axes[:, int(WEAK_AXIS * self.on_axes.shape[1])].sum())
+
+    def variances(self, probes: Array, columns: slice, samples: Array) -> Array:
+        """Return the variance of ``probe' beta + samples' effects``, for each column of the two.
+
+        The probes are given on some of the columns of X, and are zero on the rest.
+        """
+        rows = self.axes.rows
+        own, (located, off_axes) = rows.slices[TARGET], self.axes.locate(probes, columns)
+        terms = [(self.axes.coordinates, self.on_axes, located)]
+        if self.on_columns is not None:
+            terms.append((rows.X[:, columns], self.on_columns[:, columns], probes))
+        prior, with_y = self.unseen * off_axes, np.zeros((len(self.slope), probes.shape[1]))
+        for A, (shared, private), values in terms:
+            prior += (shared + private) @ values**2
+            with_y += self.slope[:, None] * multiply(A, shared[:, None] * values)
+            with_y[own] += multiply(A[own], private[:, None] * values)
+        prior += self.on_samples * (samples**2).sum(axis=0)
+        with_y = rows.centre(with_y + self.on_samples * multiply(rows.Z, samples))
+        return np.maximum(prior - self.quadratics(with_y), 0)
+
+
+@dataclass(frozen=True)
+class Belief:
+    """The target's coefficients, the samples' effects, its noise, and how well they predict."""
+
+    coef: Array
+    effects: Array
+    noise: float
+    doubt: Doubt | None = None
+    inflation: float = 1.0  # The factor on all variances that the held-out errors call for.
+    scores: Array = field(default_factory=lambda: np.zeros(0))  # Held-out log densities.
+    converged: bool = True
+
+    @classmethod
+    def empty(cls, rows: Rows, noise: float) -> Self:
+        """Return the belief for data in which the rows, or the responses, do not vary."""
+        return cls(np.zeros(rows.X.shape[1]), np.zeros(rows.Z.shape[1]), noise)
+
+    @classmethod
+    def of(cls, fit: Gaussian, axes: Axes, converged: bool) -> Self:
+        """Summarise a fit."""
+        rows, given, parts = fit.rows, fit.given, [SHARED, 1 + TARGET]
+        on_axes, *on_columns = fit.coefficients()
+        priors = [(sizes[:, None] * term.weights)[parts] for term, sizes in fit.terms]
+        doubt = Doubt(
+            axes,
+            fit.precision.quadratics,
+            fit.slope,
+            priors[0],
+            priors[1] if fit.sites else None,
+            given.g,
+        )
+
+        errors, variances = _held_out(fit)
+        surprises = errors**2 / variances
+        # What a tall target's summary leaves is pure noise, and counts towards the factor.
+        n = len(errors) + max(fit.spare[TARGET], 0)
+        surprise = PRIOR_ROWS + surprises.sum() + fit.rest[TARGET] / given.v[TARGET]
+        factor = surprise / (PRIOR_ROWS + n)
+        scores = stats.t.logpdf(errors, PRIOR_ROWS, scale=np.sqrt(factor * variances))
+        coef, effects = axes.to_columns(on_axes) + sum(on_columns), given.g * fit.alpha @ rows.Z
+        inflation = surprise / (PRIOR_ROWS + n - 2)
+        return cls(coef, effects, fit.noises[TARGET], doubt, inflation, scores, converged)
+
+
+def _held_out(fit: Gaussian) -> tuple[Array, Array]:
+    """Return the error, and its predicted variance, at each of the target's rows.
+
+    A sample is held out with all its rows, in every domain. One that the intercept or a fixed
+    effect depends on cannot be, and is skipped.
+    """
+    rows, n_own = fit.rows, fit.rows.slices[TARGET].stop
+    samples = np.concatenate([block.samples for block in rows.blocks])
+    leaving = np.flatnonzero(np.isin(samples, samples[:n_own]))
+    probes = np.zeros((len(samples), len(leaving)))
+    probes[leaving, np.arange(len(leaving))] = 1
+    probes = rows.centre(probes)
+    overlaps, P = probes[leaving], multiply(probes.T, fit.precision.solve(probes))
+    errors, variances = np.full((2, n_own), np.nan)
+    for sample in np.unique(samples[:n_own]):
+        members = np.flatnonzero(samples[leaving] == sample)
+        mine, block = leaving[members] < n_own, np.ix_(members, members)
+        free, directions = np.linalg.eigh(overlaps[block])
+        directions = directions[:, free > FREE]
+        if np.linalg.norm(directions.T @ mine) ** 2 > (1 - FREE) * mine.sum():
+            covariance = directions @ np.linalg.solve(
+                directions.T @ P[block] @ directions, directions.T
+            )
+            own = leaving[members][mine]
+            errors[own] = (covariance @ fit.alpha[leaving[members]])[mine]
+            variances[own] = covariance.diagonal()[mine]
+    return errors[~np.isnan(errors)], variances[~np.isnan(errors)]

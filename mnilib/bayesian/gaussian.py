@@ -1,0 +1,274 @@
+"""The linear mixed model, given its variances.
+
+Each *term* is a set of features A whose coefficients have a shared part and a part of each domain's
+own. With ``d`` the domain of each row, a term adds to the responses' covariance K
+
+    rho[d] rho[d]' * (A W A')  +  blocks(A_q W_q A_q'),
+
+and the noise and the samples' effects add ``blocks(v_q I) + g Z Z'``.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.linalg import lapack
+from sklearn.utils import gen_batches
+
+from .._types import Array, Matrix
+from ..data import TARGET
+from ..linalg.products import multiply
+from .rows import BATCH, Rows, mirrored, weighted_gram
+
+SHARED = 0  # Arrays by part have a row for the shared one, and then a row for each domain's own.
+
+
+class Variances(NamedTuple):
+    """The sizes of the shared part, of each domain's own and noise, and of a sample's effect."""
+
+    t: float
+    s: Array
+    v: Array
+    g: float
+    rho: Array  # Each domain's multiple of the shared part. The target's is one.
+
+
+class Response(NamedTuple):
+    """One centred response, and each domain's sum of squares beyond the rows of a summary."""
+
+    y: Array
+    rest: Array
+
+    @classmethod
+    def of(cls, rows: Rows, column: int, scales: Array | None = None) -> "Response":
+        """Take one column of the responses, with a factor for each domain."""
+        scales = np.ones(len(rows.blocks)) if scales is None else scales
+        y = np.concatenate([block.y[:, column] for block in rows.blocks])
+        rest = np.array([block.rest[column] for block in rows.blocks])
+        return cls(scales[rows.domain] * y, scales**2 * rest)
+
+    def squares(self, rows: Rows) -> Array:
+        """Return each domain's sum of squares."""
+        return np.bincount(rows.domain, self.y**2, len(self.rest)) + self.rest
+
+
+class Term:
+    """Features A, and their coefficients' prior variances and means: by part, or one for all."""
+
+    def __init__(self, rows: Rows, A: Matrix, weights: Array, means: Array | float = 0) -> None:
+        self.rows, self.A = rows, A
+        self.weights = np.broadcast_to(weights, (1 + len(rows.blocks), A.shape[1]))
+        self.means = np.broadcast_to(means, self.weights.shape)
+        self.shared = None if rows.few_columns else self._gram(self.weights[SHARED], slice(None))
+        if weights.ndim == 1 and self.shared is not None:
+            self.own = [self.shared[block, block] for block in rows.slices]
+        else:
+            self.own = [
+                self._gram(w, k) for w, k in zip(self.weights[1:], rows.slices, strict=True)
+            ]
+
+    def times_shared(self, values: Array) -> Array:
+        """Return ``A W A' values``."""
+        if self.shared is not None:
+            return multiply(self.shared, values)
+        return multiply(self.A, self.weights[SHARED][:, None] * multiply(self.A.T, values))
+
+    def _gram(self, weights: Array, block: slice) -> Array:
+        gram = weighted_gram(self.A[block], weights)
+        return self.rows.centre_within(block, gram) if sparse.issparse(self.A) else gram
+
+
+class Gaussian:
+    """The model conditioned on one response. P is the inverse of K, and ``alpha = P (y - mean)``.
+
+    The weights of the ``dense`` term are multiplied by t and s. Those of ``sites`` are not.
+    """
+
+    def __init__(
+        self, dense: Term, given: Variances, response: Response, sites: Term | None = None
+    ) -> None:
+        self.dense, self.sites, self.given, self.rest = dense, sites, given, response.rest
+        rows = self.rows = dense.rows
+        self.terms = [(dense, np.r_[given.t, given.s])]
+        means = np.zeros((len(response.y), 2))
+        if sites is not None:
+            self.terms.append((sites, np.ones(1 + len(given.s))))
+            means = rows.signals(sites.A, sites.means)
+        self.slope, self.shared_mean = given.rho[rows.domain], means[:, 0]
+        self.private = [
+            sum(sizes[1 + q] * term.own[q] for term, sizes in self.terms) + v * np.eye(len(block.y))
+            for q, (v, block) in enumerate(zip(given.v, rows.blocks, strict=True))
+        ]
+        self.precision = _ByColumns(self) if rows.few_columns else _ByRows(self)
+        surprise = response.y - self.slope * self.shared_mean - means[:, 1]
+        self.alpha = self.precision.solve(surprise[:, None])[:, 0]
+        # Rows beyond a summary are noise, and those taken by the intercepts do not count.
+        self.spare = rows.free - np.bincount(rows.domain, minlength=len(given.v))
+        noise_only = (self.rest / given.v + self.spare * np.log(given.v)).sum()
+        self.loss = surprise @ self.alpha + self.precision.log_determinant + noise_only
+
+    @property
+    def noises(self) -> Array:
+        """The variance of a new sample's response about its signal, in each domain."""
+        return self.given.v + self.given.g * (self.rows.Z.size > 0)
+
+    def derivatives(self) -> tuple[Array, Array]:
+        """Return the loss's gradient and curvature in (log t, log s, log v, log g, rho).
+
+        The loss is minus twice the log marginal likelihood. The curvature is the average of the
+        observed and the expected information, which costs no more than the gradient.
+        """
+        (t, s, v, g, rho), rows, alpha = self.given, self.rows, self.alpha
+        member = rows.domain[:, None] == np.arange(len(s))
+        split = member * alpha[:, None]
+        # Each column of `changes` is one derivative of K, applied to alpha.
+        pulls = [sizes[SHARED] * term.times_shared(split) for term, sizes in self.terms]
+        own = [gram @ alpha[k] for gram, k in zip(self.dense.own, rows.slices, strict=True)]
+        changes = np.column_stack(
+            [
+                self.slope * (pulls[0] @ rho),
+                member * np.concatenate(own)[:, None] * s,
+                split * v,
+                g * rows.Z @ (alpha @ rows.Z),
+                member * (sum(pulls) @ rho + 2 * self.shared_mean)[:, None]
+                + self.slope[:, None] * sum(pulls),
+            ]
+        )
+        gradient = self._traces(member) - alpha @ changes
+        curvature = multiply(changes.T, self.precision.solve(changes))
+        noises = 1 + len(s) + np.arange(len(s))
+        gradient[noises] += self.spare - self.rest / v
+        curvature[noises, noises] += (np.maximum(self.spare, 0) + self.rest / v) / 2
+        return gradient, curvature
+
+    def scores(self, A: Matrix) -> Array:
+        """Return ``c' alpha`` by part, where c is the column of a coefficient on A."""
+        alpha = self.rows.centre(self.alpha[:, None])[:, 0]
+        return np.array([(self.slope * alpha) @ A, *(alpha[k] @ A[k] for k in self.rows.slices)])
+
+    def informations(self, A: Matrix) -> Array:
+        """Return ``c' P c`` by part, for the same columns."""
+        blocks = zip(self.precision.blocks, self.rows.slices, strict=True)
+        own = [_quadratics(self.rows.centre_within(k, P), A[k]) for P, k in blocks]
+        return np.maximum([self.precision.shared_informations(A), *own], 0)
+
+    def coefficients(self) -> list[Array]:
+        """Return the posterior mean of the target's coefficients, in each term."""
+        parts = [
+            term.means + sizes[:, None] * term.weights * self.scores(term.A)
+            for term, sizes in self.terms
+        ]
+        return [part[SHARED] + part[1 + TARGET] for part in parts]
+
+    def target_signal(self) -> Array:
+        """Return what the target's coefficients predict at the rows of all domains."""
+        pairs = zip(self.terms, self.coefficients(), strict=True)
+        return self.rows.centre(sum(term.A @ coef for (term, _), coef in pairs)[:, None])[:, 0]
+
+    def typical_error(self) -> float:
+        """Return the median variance of a row's response, given all the others."""
+        return 1 / np.median(np.concatenate([P.diagonal() for P in self.precision.blocks]))
+
+    def _traces(self, member: Array) -> Array:
+        """Return the trace of P times each derivative of K."""
+        (t, s, v, g, rho), blocks, Z = self.given, self.precision.blocks, self.rows.Z
+        own = s * [np.vdot(P, gram) for P, gram in zip(blocks, self.dense.own, strict=True)]
+        noise = v * [P.trace() for P in blocks]
+        effects = g * (self.precision.solve(Z) * Z).sum(axis=1) @ member
+        # P K is the identity, so the shared terms have what the others leave of each domain's rows.
+        private = [np.vdot(P, D) for P, D in zip(blocks, self.private, strict=True)]
+        shared = member.sum(axis=0) - private - effects
+        dense = t * self.precision.shared_trace(self.dense)
+        return np.r_[dense, own, noise, effects.sum(), 2 * shared / rho]
+
+
+class _ByRows:
+    """P as a whole, from the Cholesky factor of K."""
+
+    def __init__(self, fit: Gaussian) -> None:
+        self.rows, self.slope = fit.rows, fit.slope
+        K = self._sloped(sum(sizes[SHARED] * term.shared for term, sizes in fit.terms))
+        for block, private in zip(fit.rows.slices, fit.private, strict=True):
+            K[block, block] += private
+        if fit.rows.Z.size:
+            K += fit.given.g * fit.rows.twins
+        root, self.P, self.log_determinant = _invert(K)
+        # A fitted model keeps this alone. Unlike P, the root keeps its digits without noise.
+        self.quadratics = partial(_quadratics_by_root, root)
+        self.blocks = [self.P[block, block] for block in fit.rows.slices]
+
+    def solve(self, values: Array) -> Array:
+        return multiply(self.P, values)
+
+    def shared_trace(self, term: Term) -> float:
+        return self.slope @ (self.P * term.shared) @ self.slope
+
+    def shared_informations(self, A: Matrix) -> Array:
+        return _quadratics(self._sloped(self.rows.centre_within(slice(None), self.P)), A)
+
+    def _sloped(self, matrix: Array) -> Array:
+        matrix *= self.slope
+        matrix *= self.slope[:, None]
+        return matrix
+
+
+class _ByColumns:
+    """P by Woodbury's identity, as ``inverse(blocks) - V V'``, if the shared columns are few."""
+
+    def __init__(self, fit: Gaussian) -> None:
+        self.slices, self.slope, self.private = fit.rows.slices, fit.slope[:, None], fit.private
+        shared = [
+            term.A * np.sqrt(sizes[SHARED] * term.weights[SHARED]) for term, sizes in fit.terms
+        ]
+        self.U = np.hstack([self.slope * np.hstack(shared), np.sqrt(fit.given.g) * fit.rows.Z])
+        inverted = [_invert(private.copy()) for private in fit.private]
+        self.inverses = [inverse for _, inverse, _ in inverted]
+        whitened = self._by_block(self.inverses, self.U)
+        inner = np.eye(self.U.shape[1]) + multiply(self.U.T, whitened)
+        root = linalg.cholesky(inner, lower=True)
+        self.V = linalg.solve_triangular(root, whitened.T, lower=True).T
+        self.log_determinant = sum(log for *_, log in inverted) + 2 * np.log(root.diagonal()).sum()
+        pairs = zip(self.inverses, self.slices, strict=True)
+        self.blocks = [inverse - multiply(self.V[k], self.V[k].T) for inverse, k in pairs]
+
+    def solve(self, values: Array) -> Array:
+        # With little noise the two terms nearly cancel, so one round of refinement follows.
+        first = self._apply(values)
+        fitted = self._by_block(self.private, first) + multiply(self.U, multiply(self.U.T, first))
+        return first + self._apply(values - fitted)
+
+    def shared_trace(self, term: Term) -> float:
+        return self.shared_informations(term.A) @ term.weights[SHARED]
+
+    def shared_informations(self, A: Matrix) -> Array:
+        return self.quadratics(self.slope * A)
+
+    def quadratics(self, values: Array) -> Array:
+        return (values * self.solve(values)).sum(axis=0)
+
+    def _apply(self, values: Array) -> Array:
+        return self._by_block(self.inverses, values) - multiply(self.V, multiply(self.V.T, values))
+
+    def _by_block(self, blocks: list[Array], values: Array) -> Array:
+        return np.vstack([multiply(B, values[k]) for B, k in zip(blocks, self.slices, strict=True)])
+
+
+def _invert(matrix: Array) -> tuple[Array, Array, float]:
+    """Overwrite a covariance matrix, and return its root, its inverse and its log determinant."""
+    if not matrix.size:
+        return matrix, matrix, 0.0
+    stored = matrix if matrix.flags.f_contiguous else matrix.T
+    root = linalg.cholesky(stored, lower=True, overwrite_a=True, check_finite=False)
+    return root, mirrored(lapack.dpotri(root, lower=True)[0]), 2 * np.log(root.diagonal()).sum()
+
+
+def _quadratics_by_root(root: Array, values: Array) -> Array:
+    return (linalg.solve_triangular(root, values, lower=True, check_finite=False) ** 2).sum(axis=0)
+
+
+def _quadratics(P: Array, A: Matrix) -> Array:
+    """Return the diagonal of ``A' P A``."""
+    columns = A.T.tocsr() if sparse.issparse(A) else A.T
+    batches = gen_batches(A.shape[1], max(BATCH // max(len(P), 1), len(P)))
+    return np.concatenate([(columns[k] * multiply(columns[k], P)).sum(axis=1) for k in batches])

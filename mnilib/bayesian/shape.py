@@ -1,0 +1,85 @@
+"""A prior that follows the principal axes of the rows, and the choice of the columns' units."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .._types import Array
+from ..linalg.products import multiply
+from ..linalg.spectrum import eigen
+from .gaussian import Response
+from .priors import NOISE_FLOOR, SIGNAL_TO_NOISE
+from .rows import Rows, weighted_gram
+
+EXPONENTS = np.linspace(-0.5, 1, 16)
+EXPONENT_SCALE = 0.2  # Of a Laplace prior about zero, where the shape is ridge regression's.
+LOG_RATIOS = np.arange(-6, 22, 0.5)  # Of signal to noise.
+WEAKEST = 1e-4  # Axes with less than this share of the first one's variance count as equal.
+
+
+class Axes:
+    """The principal axes of all the centred rows, once each column is multiplied by its scale."""
+
+    def __init__(self, rows: Rows, scales: Array) -> None:
+        self.rows, self.scales = rows, scales
+        X = rows.X
+        self.by_rows = X.shape[0] <= X.shape[1] or not isinstance(X, np.ndarray)
+        if self.by_rows:
+            uncentred = float((X**2 @ scales**2).sum()) if not isinstance(X, np.ndarray) else 0.0
+            self.values, vectors = eigen(rows.gram(scales**2), uncentred)
+            self.coordinates = rows.centre(vectors) * np.sqrt(self.values)
+        else:
+            gram = weighted_gram(X.T, np.ones(len(X))) * np.outer(scales, scales)
+            self.values, vectors = eigen(gram)
+            self._directions = scales[:, None] * vectors
+            self.coordinates = multiply(X, self._directions)
+
+    def weights(self, exponent: float) -> Array:
+        """Return prior variances by axis, under which the signal has a mean variance of one."""
+        shape = (self.values / self.values[-1] + WEAKEST) ** -exponent
+        return shape * self.rows.free.sum() / (shape @ self.values)
+
+    def to_columns(self, coef: Array) -> Array:
+        """Turn coefficients on the axes into coefficients on the columns."""
+        if not self.by_rows:
+            return self._directions @ coef
+        return self.scales**2 * ((self.coordinates @ (coef / self.values)) @ self.rows.X)
+
+    def locate(self, probes: Array, columns: slice) -> tuple[Array, Array]:
+        """Return the coordinates of probes on some columns, and their squared distance off the axes."""
+        scaled = self.scales[columns, None] ** 2 * probes
+        if self.by_rows:
+            products = multiply(self.rows.X[:, columns], scaled)
+            located = multiply(self.coordinates.T, products) / self.values[:, None]
+        else:
+            located = multiply(self._directions[columns].T, probes)
+        return located, np.maximum((scaled * probes).sum(axis=0) - (located**2).sum(axis=0), 0)
+
+
+class Ridge(NamedTuple):
+    """What pooled ridge regression makes of a response: the posterior means, and its evidence."""
+
+    axes: Axes
+    exponent: float
+    log_ratio: float
+    log_noise: float
+    log_evidence: float
+
+
+def pooled_ridge(axes: Axes, response: Response, exponents: Array = EXPONENTS) -> Ridge:
+    """Integrate pooled ridge over its exponent, its signal-to-noise ratio and its noise."""
+    n, total = axes.rows.free.sum(), response.y @ response.y + response.rest.sum()
+    squares = (response.y @ axes.coordinates) ** 2 / axes.values
+    rest = max(total - squares.sum(), 0) + NOISE_FLOOR * total
+    fits, sums = np.empty((2, len(exponents), len(LOG_RATIOS)))
+    for i, exponent in enumerate(exponents):
+        variances = 1 + np.exp(LOG_RATIOS)[:, None] * axes.values * axes.weights(exponent)
+        sums[i] = (squares / variances).sum(axis=1) + rest
+        fits[i] = -(n * np.log(sums[i]) + np.log(variances).sum(axis=1)) / 2
+    fits -= SIGNAL_TO_NOISE.loss(LOG_RATIOS) / 2 + abs(exponents[:, None]) / EXPONENT_SCALE
+    weights = special.softmax(fits)
+    exponent, log_ratio = weights.sum(axis=1) @ exponents, weights.sum(axis=0) @ LOG_RATIOS
+    return Ridge(
+        axes, exponent, log_ratio, (weights * np.log(sums / n)).sum(), special.logsumexp(fits)
+    )
