@@ -39,7 +39,9 @@ parts:
     chapters:
       - file: book/practice/your-data
       - file: book/practice/bayesian
+      - file: book/practice/sparse
       - file: book/practice/bayes-floor
+      - file: book/practice/evidence
       - file: book/practice/calibration
       - file: book/practice/kernels
       - file: book/practice/which-method

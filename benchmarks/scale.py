@@ -42,11 +42,11 @@ def wtm(X, y, domain):
     return mnilib.WeightedTransferMNI(0).fit(X, y, domain=domain).coef_
 
 
-def memory(case, call, input_bytes, gram_sizes=()):
+def memory(case, call, input_bytes, gram_sizes=(), limit=0.5):
     extra = peak_bytes(call)
     share = max(extra - 8 * sum(n**2 for n in gram_sizes), 0) / input_bytes
     sizes = f"{extra / 1e6:.1f} MB", f"{input_bytes / 1e6:.0f} MB"
-    return Row(case, *sizes, f"{share:.2f}× input", "≤ 0.5×", share <= 0.5)
+    return Row(case, *sizes, f"{share:.2f}× input", f"≤ {limit}×", share <= limit)
 
 
 def linear(case, large, small):
@@ -64,10 +64,13 @@ def peak_memory():
             ("WTM, shuffled rows far from zero", (X[order] + 100, y[order], domain[order])),
         ]:
             yield memory(f"{name} {size_label(*size)}", partial(wtm, *data), X.nbytes, grams)
-    for name, cls in ("Pooled", mnilib.PooledMNI), ("Bayesian", mnilib.BayesianTransfer):
+    for name, cls, copies in (
+        ("Pooled", mnilib.PooledMNI, 0),
+        ("Bayesian, which keeps one copy", mnilib.BayesianTransfer, 1),
+    ):
         X, y, domain = problem(*(size := (50, 3, 100, 30_000)))
         fit = partial(cls(0).fit, X, y, domain=domain)
-        yield memory(f"{name} {size_label(*size)}", fit, X.nbytes, [len(y)])
+        yield memory(f"{name} {size_label(*size)}", fit, X.nbytes, [len(y)], copies + 0.5)
 
 
 def large_sizes():

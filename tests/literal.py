@@ -92,7 +92,7 @@ def transfer_problem(seed, sizes=(20, 80, 80), p=120, shifts=(0, 0.2, 0.2), nois
 
 
 def dense_covariance(X, domain, groups, given, widths, weights=None):
-    """The mixed model as the book states it: Cov(y), Cov(target's coefficients, y), their prior."""
+    """The model as the book states it: Cov(y), Cov(target's coefficients, y), their prior."""
     t, s, v, g, rho = given
     shared, *own = np.r_[t, s][:, None] + widths + np.zeros(X.shape[1])
     sloped, private = rho[domain, None] * X, X * np.array(own)[domain]
@@ -104,7 +104,7 @@ def dense_covariance(X, domain, groups, given, widths, weights=None):
 
 
 def kriging(X, y, domain, groups, weights, fixed, given, widths, centres):
-    """The mean and covariance of the target's coefficients and intercept, with flat free effects."""
+    """The mean and covariance of the target's coefficients and intercept."""
     p, shrunk = X.shape[1], ~np.isin(range(X.shape[1]), fixed)
     covariance, cross, prior = dense_covariance(X * shrunk, domain, groups, given, widths, weights)
     free = np.column_stack([X[:, fixed], np.ones(len(y))])

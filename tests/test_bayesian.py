@@ -16,6 +16,7 @@ from literal import assert_close, dense_covariance, kriging, transfer_problem
 from mnilib import BayesianTransfer
 from mnilib.bayesian import learning, priors, sparsity
 from mnilib.bayesian.belief import Belief
+from mnilib.bayesian.blocks import Layout
 from mnilib.bayesian.gaussian import Gaussian, Response, Term, Variances
 from mnilib.bayesian.posterior import Posterior
 from mnilib.bayesian.rows import Rows
@@ -40,9 +41,11 @@ def predict(X, y, domain, new, groups=None, **options):
 
 
 def rows_of(X, y, domain, groups=None, intercept=True):
-    return Rows.of(
-        Data.of(X, y[:, None], domain, 0, groups), 1, NONE, intercept, groups is not None
-    )
+    return Rows.of(Data.of(X, y[:, None], domain, 0, groups), Layout(1, NONE, intercept))
+
+
+def belief_of(fit, axes):
+    return Belief.of(fit, axes, priors.Found(None, fit, fit.loss, True))
 
 
 def sites_for(p):
@@ -104,7 +107,7 @@ def test_given_the_variances_the_estimator_is_dense_kriging(sizes, p, case, monk
         axes = Axes(rows, np.ones(rows.X.shape[1]))
         dense = Term(rows, axes.coordinates, np.ones(len(axes.values)))
         sites = None if case == "kernel" else Term(rows, rows.X, widths, centres)
-        belief = Belief.of(Gaussian(dense, GIVEN, Response.of(rows, 0), sites), axes, True)
+        belief = belief_of(Gaussian(dense, GIVEN, Response.of(rows, 0), sites), axes)
         belief = Belief(belief.coef, belief.effects, belief.noise, belief.doubt)
         return Posterior([belief], np.ones(1), 1, 0, GIVEN.v, np.ones(2), np.zeros((2, 2)))
 
@@ -140,7 +143,7 @@ def test_held_out_scores_are_those_of_refits_without_each_sample():
         errors[i], variances[i] = y[i] - row @ mean, row @ variance @ row + GIVEN.v[0] + GIVEN.g
     factor = (6 + (errors**2 / variances).sum()) / 14
     expected = stats.t.logpdf(errors, 6, scale=np.sqrt(factor * variances))
-    assert_close(Belief.of(fit, axes, True).scores, expected, 1e-7)
+    assert_close(belief_of(fit, axes).scores, expected, 1e-7)
 
 
 def test_the_search_finds_the_mode_that_scipy_finds():
@@ -213,7 +216,7 @@ def test_expectation_propagation_is_near_the_sum_over_all_supports(monkeypatch):
         logs.append(np.log(chances).sum() - (y @ alpha + np.linalg.slogdet(K)[1]) / 2)
         means.append(prior * (alpha @ X))
     exact = special.softmax(logs) @ means
-    gaps = [abs(Belief.of(f, learnt.axes, True).coef - exact).max() for f in (fit, plain)]
+    gaps = [abs(belief_of(f, learnt.axes).coef - exact).max() for f in (fit, plain)]
     assert gaps[0] < 0.02 < 0.1 < gaps[1]
 
 

@@ -9,6 +9,7 @@ from sklearn.linear_model import LassoCV, RidgeCV
 from sklearn.pipeline import make_pipeline
 
 from benchmarks import protocol
+from benchmarks.scale import peak_bytes
 from literal import assert_close, transfer_problem
 from mnilib import BayesianTransfer, plots
 
@@ -115,6 +116,25 @@ def test_no_column_or_cell_silences_the_fit(fault, p):
     else:
         X[{"source cell": 70, "target cell": 3, "codes": [60, 70, 80, 200]}[fault], 2] = 999999999
     assert risk(X, y, domain, new, truth) < 1.3 * clean
+
+
+def test_a_rare_column_in_large_units_is_not_taken_for_a_slip():
+    X, y, domain, new, truth = transfer_problem(0, (80, 100, 100), 5, decay=0)
+    dose, new_dose = (1e5 * (np.arange(n) % 12 == 0) for n in (280, 200))
+    X, new = np.column_stack([X, dose]), np.column_stack([new, new_dose])
+    assert risk(X, y + 1e-4 * dose, domain, new, truth + 1e-4 * new_dose) < 0.05
+
+
+@pytest.mark.parametrize("copied", [False, True])
+def test_tall_data_with_very_many_samples_count_each_once(copied):
+    X, y, domain, *_ = transfer_problem(0, (3000, 9000), 8, decay=0)
+    rng, sample = np.random.default_rng(1), np.repeat(np.arange(12_000), 3)
+    assays = y[sample] + (not copied) * 0.03 * rng.standard_normal(len(sample))
+    once, models = fit(X, y, domain), []
+    peak = peak_bytes(lambda: models.append(fit(X[sample], assays, domain[sample], sample)))
+    assert peak < 10 * X[sample].nbytes
+    assert_close(models[0].coef_, once.coef_, 2e-3)
+    assert_close(models[0].coef_sd_, once.coef_sd_, 0.05)
 
 
 @pytest.mark.parametrize("n", [5, 8])

@@ -24,6 +24,13 @@ CLASSES = [MinNormInterpolator, TransferMNI, WeightedTransferMNI, PooledMNI, Bay
 SHAPES = [(90, 10, 20, 30), (40, 8, 100, 1), (6, 30, 50, 20), (3, 12, 20, 9), (70, 23, 150, 20)]
 
 
+@pytest.fixture(autouse=True)
+def only_inner_products(monkeypatch):
+    """Keep a linear Bayesian fit from standardising and from large parts, which need columns."""
+    monkeypatch.setattr("mnilib.bayesian.learning.AS_GIVEN_LOG_ODDS", np.inf)
+    monkeypatch.setattr("mnilib.bayesian.sparsity.WORTH_TRYING", np.inf)
+
+
 def fit(cls, samples, **options):
     X, y, domain = stack(dict(enumerate(samples)))
     source = {"source": 1} if cls is TransferMNI else {}

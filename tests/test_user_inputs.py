@@ -291,7 +291,8 @@ def test_sparse_matrices_stay_sparse(name, shape):
     predictions(MODELS[name], X, y, domain)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 8 * np.prod(shape) / 4
+    squares = 8 * 40 * min(shape) ** 2 * (name == "Bayesian")  # Its matrices on the shorter side.
+    assert peak < 8 * np.prod(shape) / 4 + squares
 
 
 def test_a_pipeline_scales_all_domains_alike(model, data):

@@ -13,7 +13,7 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from .._types import Array, Index, Matrix
-from ..linalg.products import as_slice
+from ..linalg.products import as_slice, dense
 
 KERNEL_NAMES = {*KERNEL_PARAMS, "ntk"}
 
@@ -31,8 +31,7 @@ class FittedKernel:
         left = self._prepare(A)
         with config_context(assume_finite=True, skip_parameter_validation=True):  # Done already.
             values = self.function(left, left if B is A else self._prepare(B))
-        values = values.toarray() if sparse.issparse(values) else values
-        values = np.asarray(values, dtype=np.float64)
+        values = np.asarray(dense(values), dtype=np.float64)
         if not np.isfinite(values).all():
             raise ValueError("The kernel returned NaN or infinity.")
         return values
@@ -92,7 +91,7 @@ def fit_kernel(
 
 def _named_kernel(A: Matrix, B: Matrix, metric: str, **arguments: Any) -> Array:
     if metric.endswith("chi2"):  # These need dense rows that they may write to.
-        A, B = (M.toarray() if sparse.issparse(M) else M.copy() for M in (A, B))
+        A, B = (np.array(dense(M)) for M in (A, B))
     return pairwise_kernels(A, B, metric=metric, **arguments)
 
 

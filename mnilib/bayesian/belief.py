@@ -11,6 +11,7 @@ from .._types import Array
 from ..data import TARGET
 from ..linalg.products import multiply
 from .gaussian import SHARED, Gaussian
+from .priors import Found
 from .rows import Rows
 from .shape import Axes
 
@@ -75,8 +76,8 @@ class Belief:
         return cls(np.zeros(rows.X.shape[1]), np.zeros(rows.Z.shape[1]), noise)
 
     @classmethod
-    def of(cls, fit: Gaussian, axes: Axes, converged: bool) -> Self:
-        """Summarise a fit."""
+    def of(cls, fit: Gaussian, axes: Axes, found: Found) -> Self:
+        """Summarise a fit, whose variances were found on the same rows or on fewer."""
         rows, given, parts = fit.rows, fit.given, [SHARED, 1 + TARGET]
         on_axes, *on_columns = fit.coefficients()
         priors = [(sizes[:, None] * term.weights)[parts] for term, sizes in fit.terms]
@@ -92,13 +93,13 @@ class Belief:
         errors, variances = _held_out(fit)
         surprises = errors**2 / variances
         # What a tall target's summary leaves is pure noise, and counts towards the factor.
-        n = len(errors) + max(fit.spare[TARGET], 0)
-        surprise = PRIOR_ROWS + surprises.sum() + fit.rest[TARGET] / given.v[TARGET]
+        n = len(errors) + max(found.fit.spare[TARGET], 0)
+        surprise = PRIOR_ROWS + surprises.sum() + found.fit.rest[TARGET] / found.fit.given.v[TARGET]
         factor = surprise / (PRIOR_ROWS + n)
         scores = stats.t.logpdf(errors, PRIOR_ROWS, scale=np.sqrt(factor * variances))
         coef, effects = axes.to_columns(on_axes) + sum(on_columns), given.g * fit.alpha @ rows.Z
         inflation = surprise / (PRIOR_ROWS + n - 2)
-        return cls(coef, effects, fit.noises[TARGET], doubt, inflation, scores, converged)
+        return cls(coef, effects, fit.noises[TARGET], doubt, inflation, scores, found.converged)
 
 
 def _held_out(fit: Gaussian) -> tuple[Array, Array]:

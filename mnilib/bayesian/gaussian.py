@@ -8,8 +8,8 @@ own. With ``d`` the domain of each row, a term adds to the responses' covariance
 and the noise and the samples' effects add ``blocks(v_q I) + g Z Z'``.
 """
 
-from functools import partial
-from typing import NamedTuple
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
@@ -18,8 +18,8 @@ from sklearn.utils import gen_batches
 
 from .._types import Array, Matrix
 from ..data import TARGET
-from ..linalg.products import multiply
-from .rows import BATCH, Rows, mirrored, weighted_gram
+from ..linalg.products import BATCH, mirrored, multiply, weighted_gram
+from .rows import Rows
 
 SHARED = 0  # Arrays by part have a row for the shared one, and then a row for each domain's own.
 
@@ -60,7 +60,9 @@ class Term:
         self.rows, self.A = rows, A
         self.weights = np.broadcast_to(weights, (1 + len(rows.blocks), A.shape[1]))
         self.means = np.broadcast_to(means, self.weights.shape)
-        self.shared = None if rows.few_columns else self._gram(self.weights[SHARED], slice(None))
+        self.shared: Any = None  # ``A W A'``, unless the columns are few.
+        if not rows.few_columns:
+            self.shared = self._gram(self.weights[SHARED], slice(None))
         if weights.ndim == 1 and self.shared is not None:
             self.own = [self.shared[block, block] for block in rows.slices]
         else:
@@ -119,7 +121,7 @@ class Gaussian:
         The loss is minus twice the log marginal likelihood. The curvature is the average of the
         observed and the expected information, which costs no more than the gradient.
         """
-        (t, s, v, g, rho), rows, alpha = self.given, self.rows, self.alpha
+        (_, s, v, g, rho), rows, alpha = self.given, self.rows, self.alpha
         member = rows.domain[:, None] == np.arange(len(s))
         split = member * alpha[:, None]
         # Each column of `changes` is one derivative of K, applied to alpha.
@@ -164,7 +166,8 @@ class Gaussian:
     def target_signal(self) -> Array:
         """Return what the target's coefficients predict at the rows of all domains."""
         pairs = zip(self.terms, self.coefficients(), strict=True)
-        return self.rows.centre(sum(term.A @ coef for (term, _), coef in pairs)[:, None])[:, 0]
+        signals = np.column_stack([term.A @ coef for (term, _), coef in pairs])
+        return self.rows.centre(signals).sum(axis=1)
 
     def typical_error(self) -> float:
         """Return the median variance of a row's response, given all the others."""
@@ -188,7 +191,7 @@ class _ByRows:
 
     def __init__(self, fit: Gaussian) -> None:
         self.rows, self.slope = fit.rows, fit.slope
-        K = self._sloped(sum(sizes[SHARED] * term.shared for term, sizes in fit.terms))
+        K = self._sloped(reduce(np.add, (sizes[SHARED] * t.shared for t, sizes in fit.terms)))
         for block, private in zip(fit.rows.slices, fit.private, strict=True):
             K[block, block] += private
         if fit.rows.Z.size:

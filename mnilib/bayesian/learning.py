@@ -50,13 +50,15 @@ class Learnt(NamedTuple):
 
 def learn(rows: Rows, column: int) -> Learnt:
     """Fit ridge regression's shape, perhaps a steeper one, and perhaps large parts as well."""
-    choices = [Axes(rows, s) for s in column_scales(np.sqrt(rows.squares.sum(axis=0)))]
+    if not rows.axes:
+        spreads = np.sqrt(rows.squares.sum(axis=0))
+        rows.axes.extend(Axes(rows, scales) for scales in column_scales(spreads))
     scales, response = np.ones(len(rows.blocks)), Response.of(rows, column)
-    axes, exponent, plain = _start(choices, response)
+    axes, exponent, plain = _start(rows, response)
     proposed = _propose_scales(axes, plain.fit, response)
     if (changed := proposed != 1).any():
         rescaled = Response.of(rows, column, proposed)
-        other = _start(choices, rescaled)
+        other = _start(rows, rescaled)
         jacobian = -rows.free @ np.log(proposed**2)
         if other[2].loss + jacobian + OTHER_LOSS * changed.sum() < plain.loss:
             scales, response, (axes, exponent, plain) = proposed, rescaled, other
@@ -78,9 +80,9 @@ def learn(rows: Rows, column: int) -> Learnt:
     return Learnt(axes, fits, scales, exponent)
 
 
-def _start(choices: list[Axes], response: Response) -> tuple[Axes, float, Found]:
+def _start(rows: Rows, response: Response) -> tuple[Axes, float, Found]:
     """Let pooled ridge choose the columns' units and the exponent, and fit at exponent zero."""
-    ridges = [pooled_ridge(axes, response) for axes in choices]
+    ridges = [pooled_ridge(axes, response) for axes in rows.axes]
     as_given, standardised = ridges[0], ridges[-1]
     clearly_better = standardised.log_evidence - as_given.log_evidence > AS_GIVEN_LOG_ODDS
     best = standardised if clearly_better else as_given

@@ -78,12 +78,12 @@ def _condition(learnt: Learnt, rows: Rows, column: int) -> tuple[list[Belief], A
     for exponent, found, _ in learnt.fits:
         fit, given = found.fit, found.fit.given
         if copies:
-            common = COPIED_NOISE * given.v.min()
+            common = COPIED_NOISE * given.v.min() if rows.Z.size else 0.0
             given = given._replace(v=given.v - common, g=fit.noises[0] - given.v[0] + common)
             sites = fit.sites and Term(rows, rows.X, fit.sites.weights, fit.sites.means)
             dense = Term(rows, axes.coordinates, axes.weights(exponent))
             fit = Gaussian(dense, given, Response.of(rows, column, learnt.scales), sites)
-        beliefs.append(Belief.of(fit, axes, found.converged))
+        beliefs.append(Belief.of(fit, axes, found))
     weights = np.array([fit.weight for fit in learnt.fits])
     if len(rows.blocks) == 1:
         scores = np.array([belief.scores.sum() for belief in beliefs])

@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.utils import gen_batches
 
-from .._types import Array, Index
+from .._types import Array
+from .blocks import Layout, Unshrunk
 from .posterior import Posterior
-from .rows import Unshrunk
 
 COLUMNS_AT_ONCE = 256
 
@@ -14,21 +14,21 @@ class Predictor:
     """The mean and the variance of the mixture of beliefs, in the units of the fit."""
 
     def __init__(
-        self, posterior: Posterior, unshrunk: Unshrunk, column: int, fixed: Index, intercept: bool
+        self, posterior: Posterior, unshrunk: Unshrunk, column: int, layout: Layout
     ) -> None:
-        self.beliefs, self.weights = posterior.beliefs, posterior.weights
-        self.unshrunk, self.fixed, self.n_intercepts = unshrunk, fixed, int(intercept)
+        self.beliefs, self.weights, self.unshrunk = posterior.beliefs, posterior.weights, unshrunk
+        self.fixed, self.n_intercepts = layout.fixed, int(layout.intercept)
         # Given the rest, the target's free effects are fitted by least squares.
         shrunk = np.array([belief.coef for belief in self.beliefs])
         effects = np.array([belief.effects for belief in self.beliefs])
         free = unshrunk.y[:, column] - shrunk @ unshrunk.X.T - effects @ unshrunk.Z.T
         self.coefs = shrunk
-        self.coefs[:, fixed] = free[:, self.n_intercepts :]
+        self.coefs[:, self.fixed] = free[:, self.n_intercepts :]
         self.intercepts = free[:, : self.n_intercepts].sum(axis=1) - self.coefs @ unshrunk.origin
         self.coef, self.intercept = self.weights @ self.coefs, self.weights @ self.intercepts
 
     def variances(self, X: Array, unseen: Array) -> Array:
-        """Return the variance of new responses. ``unseen`` is what X omits of their squared lengths."""
+        """Return the variance of new responses, whose squared lengths exceed X's by ``unseen``."""
         steps = X - self.unshrunk.origin
         F = np.hstack([np.ones((len(X), self.n_intercepts)), steps[:, self.fixed]])
         steps[:, self.fixed] = 0

@@ -30,6 +30,8 @@ SLOPE = Student(1, 0.2, 1)  # rho_q
 NOISE_FLOOR = 1e-8  # As a share of the variance of y. It keeps exact fits well conditioned.
 MAX_STEPS, TOLERANCE = 100, 1e-3  # The search ends when a step promises less than this in loss.
 LONGEST_STEP, SECANTS = 4, 6
+ENOUGH = 0.2  # The share of its promise that a step must keep, or the search would zigzag.
+MOST_BENT = 0.6  # Beyond this fall in a log variance, a step is not bent.
 
 
 class Unknowns:
@@ -116,10 +118,10 @@ def most_probable(dense: Term, response: Response, unknowns: Unknowns, x: Array)
         newton /= max(1, abs(newton).max() / LONGEST_STEP)
         for shrink in 3.0 ** np.arange(10):
             # Variances trade off by adding, so the valleys are straight before taking logs.
-            bent = np.maximum(newton / shrink, -0.6)
+            bent = np.maximum(newton / shrink, -MOST_BENT)
             step = newton / shrink + logs * (np.log1p(bent) - bent)
             trial, there = evaluate(x + step)
-            if there.loss < here.loss:
+            if there.loss < here.loss + ENOUGH * min(here.gradient @ step, 0):
                 break
         else:  # Only rounding error is left.
             return Found(x, fit, here.loss, True)

@@ -10,7 +10,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
@@ -21,10 +20,12 @@ from ..base import KernelRegressor, estimator
 from ..data import TARGET, Data
 from ..linalg import LinearDesign
 from ..linalg.kernel import KernelFeatures
-from .posterior import posterior
+from ..linalg.products import BATCH, dense
+from .blocks import Layout
+from .posterior import Posterior, posterior
 from .prediction import Predictor
-from .rows import BATCH, Rows
-from .twins import has_twins, merge_repeats, one_row_a_value, with_rescans
+from .rows import Rows
+from .twins import counted_once, merge_repeats, with_rescans
 
 EXACT = 1e-8  # Residuals below this share of the largest response are zero.
 UNSETTLED = 0.05  # The weight of unconverged fits from which the whole is reported as unconverged.
@@ -119,27 +120,23 @@ class BayesianTransfer(KernelRegressor):
         fixed = self._fixed_columns()
         self._kernel = self._fit_kernel(data)
         self._features = None if self._kernel is None else KernelFeatures(data.X, self._kernel)
-        linear = data if self._features is None else replace(data, X=self._features.training)
+        features = data.X if self._features is None else self._features.training
 
         # The arithmetic is done on numbers near one, which neither overflow nor underflow.
-        self._x_unit, self._y_units = _unit(linear.X), np.array([_unit(y) for y in data.y.T])
-        linear = replace(linear, y=data.y / self._y_units)
-        if groups is None:
-            linear = with_rescans(linear)
-        rows = distinct = self._rows(linear, fixed)
-        if len(fixed) and rows.blocks[TARGET].unshrunk.rank < len(fixed) + self.fit_intercept:
+        self._x_unit, self._y_units = _unit(features), np.array([_unit(y) for y in data.y.T])
+        layout = Layout(self._x_unit, fixed, self.fit_intercept)
+        linear = replace(data, X=features, y=data.y / self._y_units)
+        linear, once = counted_once(with_rescans(linear) if groups is None else linear)
+        rows = Rows.of(linear, layout)
+        unshrunk = rows.blocks[TARGET].unshrunk
+        if unshrunk.rank < len(unshrunk.covariance):
             raise ValueError(
                 "The target's rows cannot tell apart the fixed_effects and the intercept: one is "
                 "constant there, or a sum of others. Leave it out of fixed_effects."
             )
-        if (once := one_row_a_value(linear)) is not None:
-            distinct = self._rows(linear.subset(once), fixed)
+        distinct = rows if once is None else Rows.of(once, layout)
         fits = [posterior(rows, distinct, column) for column in range(data.y.shape[1])]
-        unshrunk = rows.blocks[TARGET].unshrunk
-        self._predictors = [
-            Predictor(fit, unshrunk, column, fixed, self.fit_intercept)
-            for column, fit in enumerate(fits)
-        ]
+        self._predictors = [Predictor(fit, unshrunk, k, layout) for k, fit in enumerate(fits)]
 
         self._report(fits, data.labels)
         coef = np.transpose([p.coef for p in self._predictors]) * (self._y_units / self._x_unit)
@@ -190,13 +187,10 @@ class BayesianTransfer(KernelRegressor):
         unseen = np.zeros(X.shape[0])
         if self._features is not None:
             X, unseen = self._features.of(X)
-        X = (X.toarray() if sparse.issparse(X) else X).astype(np.float64) / self._x_unit
+        X = dense(X).astype(np.float64) / self._x_unit
         return np.transpose(
             [p.variances(X, unseen / self._x_unit / self._x_unit) for p in self._predictors]
         )
-
-    def _rows(self, data: Data, fixed: Index) -> Rows:
-        return Rows.of(data, self._x_unit, fixed, self.fit_intercept, has_twins(data))
 
     def _fixed_columns(self) -> Index:
         """Return the positions of the fixed effects. A DataFrame's names come before positions."""
@@ -217,7 +211,7 @@ class BayesianTransfer(KernelRegressor):
                 positions.append(names.index(column))
         return np.unique(np.array(positions, dtype=np.intp))
 
-    def _report(self, fits: list, labels: pd.Index) -> None:
+    def _report(self, fits: list[Posterior], labels: pd.Index) -> None:
         def by_source(name: str, values: list[Array]) -> Any:
             return self._by_label(np.reshape(values, (len(fits), -1)).T, labels[1:], name)
 

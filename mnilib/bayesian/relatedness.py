@@ -75,7 +75,8 @@ def _correlation(target: Rotated, source: Rotated) -> tuple[float, float]:
     # Keeping only the diagonal of the explained covariance spares a factorisation at each point.
     explained = ((ratios / variances) @ (cross**2).T)[:, None, None]
 
-    own = np.linspace(*target.quantiles(np.array([TAIL, 1 - TAIL])), N_TARGET_RATIOS)
+    low, high = target.quantiles(np.array([TAIL, 1 - TAIL]))
+    own = np.linspace(low, high, N_TARGET_RATIOS)
     ratio, r = np.exp(own)[:, None, None], np.cos(ANGLES)[:, None]
     mean = r * np.sqrt(ratio) * predicted
     variance = 1 + ratio * np.maximum(target.lengths - r**2 * explained, 0)

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import special
 
 from .._types import Array
-from ..linalg.products import multiply
+from ..linalg.products import multiply, weighted_gram
 from ..linalg.spectrum import eigen
 from .gaussian import Response
 from .priors import NOISE_FLOOR, SIGNAL_TO_NOISE
-from .rows import Rows, weighted_gram
+from .rows import Rows
 
 EXPONENTS = np.linspace(-0.5, 1, 16)
 EXPONENT_SCALE = 0.2  # Of a Laplace prior about zero, where the shape is ridge regression's.
@@ -47,7 +47,7 @@ class Axes:
         return self.scales**2 * ((self.coordinates @ (coef / self.values)) @ self.rows.X)
 
     def locate(self, probes: Array, columns: slice) -> tuple[Array, Array]:
-        """Return the coordinates of probes on some columns, and their squared distance off the axes."""
+        """Return the coordinates of probes on some columns, and their squares off the axes."""
         scaled = self.scales[columns, None] ** 2 * probes
         if self.by_rows:
             products = multiply(self.rows.X[:, columns], scaled)

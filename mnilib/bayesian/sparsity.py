@@ -1,9 +1,9 @@
 """Learn which coefficients are large, by expectation propagation.
 
-A feature may *matter*. If so, its shared coefficient has a large part, drawn from a slab. A domain's
-own coefficient has such a part with one probability if the feature matters, and with another if not.
-Expectation propagation stands a normal prior, the *site*, in for each of these mixtures, so that
-the model is again a Gaussian one. Arrays are by part and by feature.
+A feature may *matter*. If so, its shared coefficient has a large part, drawn from a slab. A
+domain's own coefficient has such a part with one probability if the feature matters, and with
+another if not. Expectation propagation stands a normal prior, the *site*, in for each of these
+mixtures, so that the model is again a Gaussian one. Arrays are by part and by feature.
 """
 
 from itertools import product
@@ -25,6 +25,7 @@ WORTH_TRYING = 2.0  # The least gain in log evidence, at the first look, that st
 # A site wider than the one with mean zero must make up for it with a mean of the wrong sign, which
 # throws correlated features off. This limits that.
 WIDEST_SITE = 4
+STEEPEST = 1.5  # Sites kept narrow ask for an ever larger rho, so it may not grow beyond this.
 DAMPING, LONGEST_STEP = 0.65, 1.5
 TO_AND_FRO, SLOWING = 0.5, 0.7  # Moves whose cosine is below minus this slow the next ones down.
 # The sweeps end when one moves the predictions by this share of their squared error.
@@ -51,12 +52,12 @@ class Law(NamedTuple):
     """How likely and how large the large parts are."""
 
     matters: float
-    own: Array  # The chance of an own part: a row if the feature does not matter, and one if it does.
+    own: Array  # The chance of an own part, if the feature does not matter and if it does.
     slabs: Array  # The variance, by part.
 
 
 class Cavity(NamedTuple):
-    """All that the rest of the model says of a large part b: ``exp(shift b - precision b^2 / 2)``."""
+    """What the rest of the model says of a large part b: ``exp(shift b - precision b^2 / 2)``."""
 
     precision: Array
     shift: Array
@@ -79,7 +80,7 @@ def tilt(cavity: Cavity, law: Law) -> Tilted:
         batch = Cavity(cavity.precision[:, k], cavity.shift[:, k])
         gain[:, k], variance[:, k], sums = _tilt_batch(batch, law)
         totals.append(sums)
-    log_evidence, *counts = (sum(parts) for parts in zip(*totals, strict=True))
+    log_evidence, *counts = (np.sum(parts, axis=0) for parts in zip(*totals, strict=True))
     return Tilted(gain, variance, log_evidence, _refit_law(*counts))
 
 
@@ -133,6 +134,7 @@ def propagate(dense: Found, scales: Array, response: Response, unknowns: Unknown
     )
     signal = fit.given.t + np.median(fit.given.s)
     largest_slab = signal + fit.given.v.mean()
+    steepest = np.maximum(abs(x[unknowns.slopes]), STEEPEST)
     widths, centres = np.zeros((2, 1 + len(rows.blocks), len(used)))
 
     cavity, _ = _cavities(fit, columns, widths, centres)
@@ -166,7 +168,8 @@ def propagate(dense: Found, scales: Array, response: Response, unknowns: Unknown
         if sweep >= PATIENCE and here.loss > dense.loss:
             return None
         newton = -np.linalg.solve(here.curvature, here.gradient)
-        x = x + pace * newton / max(1, abs(newton).max() / LONGEST_STEP)
+        x = x + pace * np.clip(newton, -LONGEST_STEP, LONGEST_STEP)
+        x[unknowns.slopes] = np.clip(x[unknowns.slopes], -steepest, steepest)
     return found
 
 

@@ -9,10 +9,13 @@ from .._types import Index, Matrix
 from ..data import TARGET, Data
 from ..data.repeats import row_hashes
 from ..linalg import LinearDesign
+from .blocks import TALL
 
 AGREEMENT = 0.05  # Twins' responses that agree within this many standard deviations are copies,
 MOSTLY = 0.8  # if this share of them do.
 OFFSET_ROUNDS = 30
+MOST_EFFECTS = 1000  # In tall data. With more, their matrix would dwarf that of the features.
+TALL_RESCANS = 6  # With more rows than this a column, the residuals show the noise despite rescans.
 CLOSE = 0.25  # Rescans differ by less than this share of what their domain's rows do.
 MOST_SCANS = 10  # A response that more rows share is a common value, such as a detection limit.
 
@@ -46,7 +49,8 @@ def with_rescans(data: Data) -> Data:
     enough.
     """
     keys = pd.DataFrame(data.y).assign(domain=data.domain)
-    tied = keys[keys.duplicated(keep=False)]
+    short = np.bincount(data.domain)[data.domain] <= TALL_RESCANS * data.X.shape[1]
+    tied = keys[keys.duplicated(keep=False) & short]
     groups, spreads = np.arange(len(keys)), {}
     for members in tied.groupby(list(tied)).groups.values():
         if len(members) <= MOST_SCANS:
@@ -64,34 +68,39 @@ def _spread(X: Matrix, rows: Index) -> float:
     return float(np.linalg.norm(design.spreads()) * np.sqrt(len(rows) / (len(rows) - 1)))
 
 
-def has_twins(data: Data) -> bool:
-    """Say whether any group has several rows."""
-    return bool(np.bincount(data.units).max() > 1)
+def counted_once(data: Data) -> tuple[Data, Data | None]:
+    """Return the rows to condition on and, if they would mislead, fewer rows to learn from.
 
-
-def one_row_a_value(data: Data) -> Index | None:
-    """Return a row for each laboratory value, if twins share one; otherwise None.
-
-    The value may be shared by all of a sample's rows, up to each domain's offset, or only by those
-    within a domain. It stays with the target, or else goes to each of its sources in turn.
+    Twins may share one laboratory value, up to each domain's offset or only within a domain. Each
+    value is then learnt from once. So is each sample, if tall data have too many for a column each.
     """
-    if not has_twins(data):
-        return None
-    within = pd.factorize(data.units * len(data.labels) + data.domain, sort=True)[0]
-    for sample in pd.factorize(data.units, sort=True)[0], within:
-        counts = np.bincount(sample)
-        if counts.max() > 1 and _are_copies(data, sample, counts[sample] > 1):
-            order, first = np.lexsort((data.domain, sample)), np.cumsum(counts) - counts
-            turn = np.cumsum(counts > 1) % counts * (data.domain[order[first]] != TARGET)
-            return np.sort(order[first + turn])
-    return None
+    sample = pd.factorize(data.units, sort=True)[0]
+    counts, (n, p) = np.bincount(sample), data.X.shape
+    if counts.max() == 1:
+        return data, None
+    if n > TALL * p and len(counts) > MOST_EFFECTS:
+        weights = (1 if data.weights is None else data.weights) / counts[sample]
+        return replace(data, groups=None, weights=weights), _one_row_each(data, sample)
+    within = pd.factorize(sample * len(data.labels) + data.domain, sort=True)[0]
+    for value in sample, within:
+        if _are_copies(data, value):
+            return data, _one_row_each(data, value)
+    return data, None
 
 
-def _are_copies(data: Data, sample: Index, repeated: np.ndarray) -> bool:
-    y = pd.DataFrame(data.y)
+def _one_row_each(data: Data, sample: Index) -> Data:
+    """Keep a row of each sample: the target's, or else each of its sources' in turn."""
+    counts = np.bincount(sample)
+    order, first = np.lexsort((data.domain, sample)), np.cumsum(counts) - counts
+    turn = np.cumsum(counts > 1) % counts * (data.domain[order[first]] != TARGET)
+    return data.subset(np.sort(order[first + turn]))
+
+
+def _are_copies(data: Data, sample: Index) -> bool:
+    y, repeated = pd.DataFrame(data.y), np.bincount(sample)[sample] > 1
     spread = y.groupby(data.domain).transform("std")[repeated]
     left, sample, domain = y[repeated], sample[repeated], data.domain[repeated]
-    if len(left) <= len(set(sample)) + len(set(domain)) - 1:  # Offsets alone would explain it.
+    if len(left) <= len(set(sample)) + max(len(set(domain)) - 1, 0):  # Offsets could explain it.
         return False
     for _ in range(OFFSET_ROUNDS):  # Take out the samples' means and the domains' in turn.
         left = left - left.groupby(domain).transform("mean")

@@ -12,7 +12,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from .._types import Array, Index, Matrix
 from .design import EPSILON, Design
-from .products import as_slice, lower_gram, multiply
+from .products import as_slice, dense, lower_gram, multiply
 
 ALL = slice(None)
 SMALL_TILE, LARGE_TILE = 2**15, 2**18  # In entries.
@@ -78,8 +78,7 @@ class LinearDesign(Design):
 
     def centred_rows(self, rows: slice | Index, columns: slice | Index = ALL) -> Array:
         """Return some entries as a dense array, less the means of their intercepts."""
-        tile = self._read(rows, columns)
-        tile = tile.toarray() if sparse.issparse(tile) else tile
+        tile = dense(self._read(rows, columns))
         if self.intercepts is None:
             return tile
         return tile - multiply(self.constants[rows], self._sums[columns].T)

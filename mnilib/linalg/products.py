@@ -5,10 +5,14 @@ alternating between the two makes their threads compete, so the products use Sci
 """
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import blas
+from sklearn.utils import gen_batches
 from sklearn.utils.extmath import safe_sparse_dot
 
 from .._types import Array, Index, Matrix
+
+BATCH = 2**16  # The most entries of a large matrix that are copied at once.
 
 
 def column_major(matrix: Array) -> tuple[Array, bool]:
@@ -38,6 +42,30 @@ def lower_gram(matrix: Matrix, add_to: Array | None = None) -> Array:
     stored, transposed = column_major(matrix)
     beta = float(add_to is not None)
     return blas.dsyrk(1.0, stored, beta, add_to, trans=transposed, lower=True, overwrite_c=True)
+
+
+def weighted_gram(A: Matrix, weights: Array) -> Array:
+    """Return ``A diag(weights) A'``, copying only a few columns of a dense A at a time."""
+    if min(A.shape) == 0:
+        return np.zeros((A.shape[0],) * 2)
+    if sparse.issparse(A):
+        return lower_gram(A @ sparse.diags_array(np.sqrt(weights)))
+    lower = None
+    for columns in gen_batches(A.shape[1], max(BATCH // len(A), len(A))):
+        lower = lower_gram(A[:, columns] * np.sqrt(weights[columns]), add_to=lower)
+    return mirrored(np.asarray(lower))
+
+
+def mirrored(lower: Array) -> Array:
+    """Complete, in place, a symmetric matrix whose upper triangle is zero."""
+    lower += lower.T.copy(order="K")
+    lower[np.diag_indices_from(lower)] /= 2
+    return lower
+
+
+def dense(matrix: Matrix) -> Array:
+    """Return a sparse matrix as an array, and an array as it is."""
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def as_slice(index: Index) -> slice | Index:

@@ -25,6 +25,8 @@ COLOURS = {
     "SGD3": "#C9BE3A",
     "Bayesian": "#009E73",
     "Target-only ridge": "#888888",
+    "Target-only lasso": "#56B4E9",
+    "Two-step lasso": "#332288",
     "Pooled ridge": "#999933",
     "Target-only": "#222222",
     "Source-only": "#56B4E9",

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from sklearn.neighbors import NearestNeighbors
 
 from .._types import Array, Index, Matrix
+from ..linalg.products import dense
 
 BLOCK = 2**19  # The most neighbours held at once.
 TREE_DIMENSIONS = 8  # Above this, matrix products beat a tree.
@@ -64,9 +65,9 @@ class Neighbours:
         return self._index.kneighbors(queries, k)
 
     def _like_rows(self, X: Matrix) -> Matrix:
-        if self._sparse:
+        if self._origin is None:
             return X.astype(np.float64)
-        return (X.toarray() if issparse(X) else X) - self._origin
+        return dense(X) - self._origin
 
 
 def held_out_votes(
