@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -240,6 +241,27 @@ def test_units_order_and_storage_change_nothing(seed, shape, fit_intercept, digi
         fit(X, np.column_stack([X[:, 0], y, np.full(len(y), 2.0)]))[..., 1],
     ):
         assert_close(other, expected, 1e-6)
+
+
+@settings(max_examples=150)
+@given(st.data())
+def test_any_small_problem_gives_finite_answers(data):
+    def pick(*options):
+        return data.draw(st.sampled_from(options))
+
+    sizes = data.draw(st.lists(st.sampled_from([1, 2, 3, 8, 70]), min_size=1, max_size=3))
+    X, y, domain, new, _ = transfer_problem(pick(0, 1, 2), sizes, pick(1, 3, 30), noise=pick(0, 1))
+    n, rng = len(y), np.random.default_rng(0)
+    X = pick(X, X.round(), X * (rng.random(X.shape) < 0.2), X[np.arange(n) // 2])
+    y = pick(y, y.round(), y[np.arange(n) // 2], y * (domain == 0), y * (domain > 0))
+    groups = pick(None, np.arange(n) // 2, np.arange(n) % 5, domain, np.zeros(n))
+    weights = pick(None, rng.exponential(size=n), 1.0 * (domain != 1))
+    model = BayesianTransfer(0, fit_intercept=pick(True, False), kernel=pick("linear", "rbf"))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.fit(pick(np.array, sparse.csr_array)(X), y, domain, groups, weights)
+    reports = model.relatedness_, model.relatedness_sd_, model.noise_variance_, model.source_scale_
+    for values in *model.predict(new[:5], return_std=True), getattr(model, "coef_sd_", 0), *reports:
+        assert np.isfinite(values).all()
 
 
 @pytest.mark.parametrize("p", [10, 120])

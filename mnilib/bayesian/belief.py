@@ -81,14 +81,8 @@ class Belief:
         rows, given, parts = fit.rows, fit.given, [SHARED, 1 + TARGET]
         on_axes, *on_columns = fit.coefficients()
         priors = [(sizes[:, None] * term.weights)[parts] for term, sizes in fit.terms]
-        doubt = Doubt(
-            axes,
-            fit.precision.quadratics,
-            fit.slope,
-            priors[0],
-            priors[1] if fit.sites else None,
-            given.g,
-        )
+        large = priors[1] if fit.sites else None
+        doubt = Doubt(axes, fit.precision.quadratics, fit.slope, priors[0], large, given.g)
 
         errors, variances = _held_out(fit)
         surprises = errors**2 / variances
@@ -122,9 +116,8 @@ def _held_out(fit: Gaussian) -> tuple[Array, Array]:
         free, directions = np.linalg.eigh(overlaps[block])
         directions = directions[:, free > FREE]
         if np.linalg.norm(directions.T @ mine) ** 2 > (1 - FREE) * mine.sum():
-            covariance = directions @ np.linalg.solve(
-                directions.T @ P[block] @ directions, directions.T
-            )
+            precision = directions.T @ P[block] @ directions
+            covariance = directions @ np.linalg.solve(precision, directions.T)
             own = leaving[members][mine]
             errors[own] = (covariance @ fit.alpha[leaving[members]])[mine]
             variances[own] = covariance.diagonal()[mine]

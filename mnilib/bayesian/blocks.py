@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 from sklearn.utils import gen_batches
-from sklearn.utils.extmath import row_norms, safe_sparse_dot
+from sklearn.utils.extmath import row_norms
 
 from .._types import Array, Index, Matrix
 from ..data import Data
@@ -85,7 +85,7 @@ class Reader:
             X = out[: self.n]
             for batch in self._batches():
                 X[batch] = dense(self._weighted(batch))
-        basis, y, unshrunk = self._project(safe_sparse_dot(X.T, self.F).T)
+        basis, y, unshrunk = self._project(multiply(X.T, self.F).T)
         if out is not None:
             for batch in self._batches():
                 X[batch] -= multiply(self.F[batch], unshrunk.X)

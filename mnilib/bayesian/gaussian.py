@@ -126,13 +126,15 @@ class Gaussian:
         split = member * alpha[:, None]
         # Each column of `changes` is one derivative of K, applied to alpha.
         pulls = [sizes[SHARED] * term.times_shared(split) for term, sizes in self.terms]
-        own = [gram @ alpha[k] for gram, k in zip(self.dense.own, rows.slices, strict=True)]
+        own = [
+            multiply(gram, alpha[k]) for gram, k in zip(self.dense.own, rows.slices, strict=True)
+        ]
         changes = np.column_stack(
             [
                 self.slope * (pulls[0] @ rho),
                 member * np.concatenate(own)[:, None] * s,
                 split * v,
-                g * rows.Z @ (alpha @ rows.Z),
+                g * multiply(rows.Z, multiply(rows.Z.T, alpha)),
                 member * (sum(pulls) @ rho + 2 * self.shared_mean)[:, None]
                 + self.slope[:, None] * sum(pulls),
             ]
@@ -147,7 +149,8 @@ class Gaussian:
     def scores(self, A: Matrix) -> Array:
         """Return ``c' alpha`` by part, where c is the column of a coefficient on A."""
         alpha = self.rows.centre(self.alpha[:, None])[:, 0]
-        return np.array([(self.slope * alpha) @ A, *(alpha[k] @ A[k] for k in self.rows.slices)])
+        own = [multiply(A[k].T, alpha[k]) for k in self.rows.slices]
+        return np.array([multiply(A.T, self.slope * alpha), *own])
 
     def informations(self, A: Matrix) -> Array:
         """Return ``c' P c`` by part, for the same columns."""
@@ -166,7 +169,7 @@ class Gaussian:
     def target_signal(self) -> Array:
         """Return what the target's coefficients predict at the rows of all domains."""
         pairs = zip(self.terms, self.coefficients(), strict=True)
-        signals = np.column_stack([term.A @ coef for (term, _), coef in pairs])
+        signals = np.column_stack([multiply(term.A, coef) for (term, _), coef in pairs])
         return self.rows.centre(signals).sum(axis=1)
 
     def typical_error(self) -> float:
@@ -176,11 +179,11 @@ class Gaussian:
     def _traces(self, member: Array) -> Array:
         """Return the trace of P times each derivative of K."""
         (t, s, v, g, rho), blocks, Z = self.given, self.precision.blocks, self.rows.Z
-        own = s * [np.vdot(P, gram) for P, gram in zip(blocks, self.dense.own, strict=True)]
+        own = s * [_trace(P, gram) for P, gram in zip(blocks, self.dense.own, strict=True)]
         noise = v * [P.trace() for P in blocks]
         effects = g * (self.precision.solve(Z) * Z).sum(axis=1) @ member
         # P K is the identity, so the shared terms have what the others leave of each domain's rows.
-        private = [np.vdot(P, D) for P, D in zip(blocks, self.private, strict=True)]
+        private = [_trace(P, D) for P, D in zip(blocks, self.private, strict=True)]
         shared = member.sum(axis=0) - private - effects
         dense = t * self.precision.shared_trace(self.dense)
         return np.r_[dense, own, noise, effects.sum(), 2 * shared / rho]
@@ -205,7 +208,7 @@ class _ByRows:
         return multiply(self.P, values)
 
     def shared_trace(self, term: Term) -> float:
-        return self.slope @ (self.P * term.shared) @ self.slope
+        return self.slope @ multiply(self.P * term.shared, self.slope)
 
     def shared_informations(self, A: Matrix) -> Array:
         return _quadratics(self._sloped(self.rows.centre_within(slice(None), self.P)), A)
@@ -264,6 +267,11 @@ def _invert(matrix: Array) -> tuple[Array, Array, float]:
     stored = matrix if matrix.flags.f_contiguous else matrix.T
     root = linalg.cholesky(stored, lower=True, overwrite_a=True, check_finite=False)
     return root, mirrored(lapack.dpotri(root, lower=True)[0]), 2 * np.log(root.diagonal()).sum()
+
+
+def _trace(A: Array, B: Array) -> float:
+    """Return the trace of the product of two symmetric matrices."""
+    return np.einsum("ij,ij", A, B)
 
 
 def _quadratics_by_root(root: Array, values: Array) -> Array:

@@ -7,6 +7,7 @@ from scipy import special
 
 from .._types import Array
 from ..data import TARGET
+from ..linalg.products import multiply
 from ..linalg.units import column_scales
 from .gaussian import Gaussian, Response, Term
 from .priors import NOISE_FLOOR, Found, Unknowns, most_probable
@@ -133,7 +134,9 @@ def _propose_scales(axes: Axes, fit: Gaussian, response: Response) -> Array:
     own = rows.slices[TARGET]
     for q in np.flatnonzero(known)[1:]:
         theirs = rows.slices[q]
-        guess = A[own] @ (response.y[theirs] @ A[theirs] / (values + values.mean()))
+        guess = multiply(
+            A[own], multiply(A[theirs].T, response.y[theirs]) / (values + values.mean())
+        )
         error = np.sqrt(guess @ guess * squares[TARGET] / rows.free[TARGET])
         if guess @ response.y[own] < -OTHER_SIGN * error:
             scales[q] = -1

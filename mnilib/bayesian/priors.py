@@ -21,7 +21,7 @@ class Student(NamedTuple):
 
 
 SIGNAL_TO_NOISE = Student(1.5, 2, 4)  # log(t / v), where v is the typical noise variance.
-TARGET_SHIFT = Student(-3.5, 2, 4)  # log(s_0 / t)
+TARGET_SHIFT = Student(-3, 2, 4)  # log(s_0 / t)
 SOURCE_SHIFT = Student(-1.5, 1.5, 4)  # log(s_q / t)
 NOISE_SPREAD = Student(0, 0.7, 4)  # log(v_q / v)
 SAMPLE_EFFECT = Student(-1, 2, 4)  # log(g / v)

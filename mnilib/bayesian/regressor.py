@@ -20,13 +20,14 @@ from ..base import KernelRegressor, estimator
 from ..data import TARGET, Data
 from ..linalg import LinearDesign
 from ..linalg.kernel import KernelFeatures
-from ..linalg.products import BATCH, dense
+from ..linalg.products import dense
 from .blocks import Layout
 from .posterior import Posterior, posterior
 from .prediction import Predictor
 from .rows import Rows
 from .twins import counted_once, merge_repeats, with_rescans
 
+CELLS_AT_ONCE, ROWS_AT_ONCE = 2**18, 512  # In a batch of standard deviations.
 EXACT = 1e-8  # Residuals below this share of the largest response are zero.
 UNSETTLED = 0.05  # The weight of unconverged fits from which the whole is reported as unconverged.
 
@@ -144,9 +145,9 @@ class BayesianTransfer(KernelRegressor):
         own = data.rows(TARGET)
         errors = LinearDesign(linear.X, own).dot(coef) + intercept - data.y[own]
         self.interpolates_ = bool((abs(errors) <= EXACT * self._y_units).all())
-        self._store(
-            data.X, coef if self._features is None else self._features.dual(coef), intercept
-        )
+        if self._features is not None:
+            coef = self._features.dual(coef)
+        self._store(data.X, coef, intercept)
         return self
 
     def predict(self, X: Table, return_std: bool = False) -> Any:
@@ -169,7 +170,7 @@ class BayesianTransfer(KernelRegressor):
         X = self._read_queries(X)
         if not return_std:
             return self._predict(X)
-        batches = gen_batches(X.shape[0], int(np.clip(4 * BATCH // X.shape[1], 1, 512)))
+        batches = gen_batches(X.shape[0], min(max(CELLS_AT_ONCE // X.shape[1], 1), ROWS_AT_ONCE))
         sd = np.sqrt(np.vstack([self._variances(X[batch]) for batch in batches])) * self._y_units
         return self._predict(X), sd[:, 0] if self._one_response else sd
 
@@ -187,10 +188,8 @@ class BayesianTransfer(KernelRegressor):
         unseen = np.zeros(X.shape[0])
         if self._features is not None:
             X, unseen = self._features.of(X)
-        X = dense(X).astype(np.float64) / self._x_unit
-        return np.transpose(
-            [p.variances(X, unseen / self._x_unit / self._x_unit) for p in self._predictors]
-        )
+        X, unseen = dense(X).astype(np.float64) / self._x_unit, unseen / self._x_unit / self._x_unit
+        return np.transpose([predictor.variances(X, unseen) for predictor in self._predictors])
 
     def _fixed_columns(self) -> Index:
         """Return the positions of the fixed effects. A DataFrame's names come before positions."""
@@ -216,9 +215,8 @@ class BayesianTransfer(KernelRegressor):
             return self._by_label(np.reshape(values, (len(fits), -1)).T, labels[1:], name)
 
         def by_response(values: list[float]) -> Any:
-            return (
-                float(values[0]) if self._one_response else pd.Series(values, self._response_names)
-            )
+            series = pd.Series(values, self._response_names, dtype=float)
+            return float(series.iloc[0]) if self._one_response else series
 
         self.relatedness_ = by_source("relatedness", [fit.relatedness[:, 0] for fit in fits])
         self.relatedness_sd_ = by_source("relatedness_sd", [fit.relatedness[:, 1] for fit in fits])
@@ -227,10 +225,8 @@ class BayesianTransfer(KernelRegressor):
         self.noise_variance_ = self._by_label(noise, labels, "noise_variance")
         self.transfer_probability_ = by_response([fit.trust for fit in fits])
         self.exponent_ = by_response([fit.exponent for fit in fits])
-        self.converged_ = all(
-            fit.weights @ [not belief.converged for belief in fit.beliefs] < UNSETTLED
-            for fit in fits
-        )
+        unsettled = [fit.weights @ [not b.converged for b in fit.beliefs] for fit in fits]
+        self.converged_ = bool(max(unsettled) < UNSETTLED)
         if not self.converged_:
             warnings.warn(
                 "BayesianTransfer has not converged, and holds its last estimate. Look for gross "
@@ -247,9 +243,9 @@ def _weighted(data: Data, kernel: Any) -> Data:
         if not len(data.rows(TARGET)):
             raise ValueError("sample_weight is zero for every row of the target.")
     data = merge_repeats(data, data.X.shape[1] if kernel == "linear" else np.inf)
-    return (
-        data if data.weights is None else replace(data, weights=data.weights / data.weights.mean())
-    )
+    if data.weights is None:
+        return data
+    return replace(data, weights=data.weights / data.weights.mean())
 
 
 def _unit(values: Matrix) -> float:

@@ -87,8 +87,8 @@ class Rows:
         if block == slice(None):
             return self.centre(self.centre(matrix).T)
         basis = self.blocks[self.slices.index(block)].basis
-        half = matrix - basis @ (basis.T @ matrix)
-        return half - (half @ basis) @ basis.T
+        half = matrix - multiply(basis, multiply(basis.T, matrix))
+        return half - multiply(multiply(half, basis), basis.T)
 
     def gram(self, weights: Array) -> Array:
         """Return the centred ``X diag(weights) X'``."""
@@ -99,13 +99,13 @@ class Rows:
     def squares(self) -> Array:
         """Each domain's centred sums of squares, of shape (domains, p)."""
         squares = np.array([row_norms(block.X.T, squared=True) for block in self.blocks])
-        explained = np.array([((b.X.T @ b.basis) ** 2).sum(axis=1) for b in self.blocks])
+        explained = np.array([(multiply(b.X.T, b.basis) ** 2).sum(axis=1) for b in self.blocks])
         return np.where(squares - explained > ROUNDING * squares, squares - explained, 0)
 
     def signals(self, A: Matrix, coefs: Array) -> Array:
         """Return two columns: the centred signals of the shared and of the own coefficients."""
-        own = [A[rows] @ coef for rows, coef in zip(self.slices, coefs[1:], strict=True)]
-        return self.centre(np.column_stack([A @ coefs[0], np.concatenate(own)]))
+        own = [multiply(A[k], coef) for k, coef in zip(self.slices, coefs[1:], strict=True)]
+        return self.centre(np.column_stack([multiply(A, coefs[0]), np.concatenate(own)]))
 
     def sums_of_squares(self, column: int) -> Array:
         """Return each domain's sum of squares of one response."""

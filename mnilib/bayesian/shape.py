@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from .._types import Array
 from ..linalg.products import multiply, weighted_gram
@@ -23,10 +23,11 @@ class Axes:
 
     def __init__(self, rows: Rows, scales: Array) -> None:
         self.rows, self.scales = rows, scales
-        X = rows.X
-        self.by_rows = X.shape[0] <= X.shape[1] or not isinstance(X, np.ndarray)
+        X, stays_sparse = rows.X, sparse.issparse(rows.X)
+        self.by_rows = stays_sparse or X.shape[0] <= X.shape[1]
         if self.by_rows:
-            uncentred = float((X**2 @ scales**2).sum()) if not isinstance(X, np.ndarray) else 0.0
+            # Sparse rows are centred late, so their rounding errors are those of the raw entries.
+            uncentred = float((X**2 @ scales**2).sum()) if stays_sparse else 0.0
             self.values, vectors = eigen(rows.gram(scales**2), uncentred)
             self.coordinates = rows.centre(vectors) * np.sqrt(self.values)
         else:
@@ -44,7 +45,8 @@ class Axes:
         """Turn coefficients on the axes into coefficients on the columns."""
         if not self.by_rows:
             return self._directions @ coef
-        return self.scales**2 * ((self.coordinates @ (coef / self.values)) @ self.rows.X)
+        on_rows = multiply(self.coordinates, coef / self.values)
+        return self.scales**2 * multiply(self.rows.X.T, on_rows)
 
     def locate(self, probes: Array, columns: slice) -> tuple[Array, Array]:
         """Return the coordinates of probes on some columns, and their squares off the axes."""
@@ -70,7 +72,7 @@ class Ridge(NamedTuple):
 def pooled_ridge(axes: Axes, response: Response, exponents: Array = EXPONENTS) -> Ridge:
     """Integrate pooled ridge over its exponent, its signal-to-noise ratio and its noise."""
     n, total = axes.rows.free.sum(), response.y @ response.y + response.rest.sum()
-    squares = (response.y @ axes.coordinates) ** 2 / axes.values
+    squares = multiply(axes.coordinates.T, response.y) ** 2 / axes.values
     rest = max(total - squares.sum(), 0) + NOISE_FLOOR * total
     fits, sums = np.empty((2, len(exponents), len(LOG_RATIOS)))
     for i, exponent in enumerate(exponents):
@@ -80,6 +82,5 @@ def pooled_ridge(axes: Axes, response: Response, exponents: Array = EXPONENTS) -
     fits -= SIGNAL_TO_NOISE.loss(LOG_RATIOS) / 2 + abs(exponents[:, None]) / EXPONENT_SCALE
     weights = special.softmax(fits)
     exponent, log_ratio = weights.sum(axis=1) @ exponents, weights.sum(axis=0) @ LOG_RATIOS
-    return Ridge(
-        axes, exponent, log_ratio, (weights * np.log(sums / n)).sum(), special.logsumexp(fits)
-    )
+    log_noise = (weights * np.log(sums / n)).sum()
+    return Ridge(axes, exponent, log_ratio, log_noise, special.logsumexp(fits))

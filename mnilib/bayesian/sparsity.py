@@ -26,11 +26,12 @@ WORTH_TRYING = 2.0  # The least gain in log evidence, at the first look, that st
 # throws correlated features off. This limits that.
 WIDEST_SITE = 4
 STEEPEST = 1.5  # Sites kept narrow ask for an ever larger rho, so it may not grow beyond this.
+MOST_LARGE = 0.15  # Large parts a row. With many more, they would fit the noise.
 DAMPING, LONGEST_STEP = 0.65, 1.5
 TO_AND_FRO, SLOWING = 0.5, 0.7  # Moves whose cosine is below minus this slow the next ones down.
 # The sweeps end when one moves the predictions by this share of their squared error.
 MAX_SWEEPS, TOLERANCE, LOSS_TOLERANCE = 100, 3e-4, 0.5
-PATIENCE = 8  # A fit that is less probable than the dense one after this many sweeps is given up.
+PATIENCE = 6  # A fit that has not beaten the dense one after this many sweeps is given up.
 FEATURES_AT_ONCE, TINY = 4096, 1e-9
 
 
@@ -133,7 +134,8 @@ def propagate(dense: Found, scales: Array, response: Response, unknowns: Unknown
         used, scales[used] / np.sqrt(squares[used].mean() / rows.free.sum()), len(scales)
     )
     signal = fit.given.t + np.median(fit.given.s)
-    largest_slab = signal + fit.given.v.mean()
+    most = np.maximum(rows.free * MOST_LARGE / len(used), TINY)
+    limits = Law(most.sum(), np.array([most, np.ones_like(most)]), signal + fit.given.v.mean())
     steepest = np.maximum(abs(x[unknowns.slopes]), STEEPEST)
     widths, centres = np.zeros((2, 1 + len(rows.blocks), len(used)))
 
@@ -151,8 +153,7 @@ def propagate(dense: Found, scales: Array, response: Response, unknowns: Unknown
         fit = Gaussian(fit.dense, unknowns.variances(x), response, sites)
         cavity, site_evidence = _cavities(fit, columns, widths, centres)
         for _ in range(2):
-            law = tilted.law._replace(slabs=np.minimum(tilted.law.slabs, largest_slab))
-            tilted = tilt(cavity, law)
+            tilted = tilt(cavity, Law._make(map(np.minimum, tilted.law, limits)))
         loss = fit.loss - 2 * (tilted.log_evidence - site_evidence)
         here = unknowns.with_prior(x, loss, *fit.derivatives())
 
@@ -163,10 +164,11 @@ def propagate(dense: Found, scales: Array, response: Response, unknowns: Unknown
         moved = np.mean(move**2) / fit.typical_error()
         settled = moved < TOLERANCE and abs(here.loss - found.loss) < LOSS_TOLERANCE
         found = Found(x, fit, here.loss, settled)
+        gain = (dense.loss - here.loss) / 2
+        if (settled or sweep >= PATIENCE) and gain < _optimism(cavity, tilted):
+            return None
         if settled:
             break
-        if sweep >= PATIENCE and here.loss > dense.loss:
-            return None
         newton = -np.linalg.solve(here.curvature, here.gradient)
         x = x + pace * np.clip(newton, -LONGEST_STEP, LONGEST_STEP)
         x[unknowns.slopes] = np.clip(x[unknowns.slopes], -steepest, steepest)
@@ -195,6 +197,21 @@ def _cavities(
     return Cavity(precision, shift), (np.log(left) + fits).sum() / 2
 
 
+def _wanted_widths(cavity: Cavity, tilted: Tilted) -> Array:
+    """Return the site variances that give the tilted ones, unless they are too wide."""
+    exact, with_mean_zero = (
+        variance / np.maximum(1 - cavity.precision * variance, TINY)
+        for variance in (tilted.variance, tilted.gain)
+    )
+    return np.minimum(exact, WIDEST_SITE * with_mean_zero)
+
+
+def _optimism(cavity: Cavity, tilted: Tilted) -> float:
+    """Return the degrees of freedom that narrowed sites leave out. Each flatters the evidence."""
+    counted = 1 - 1 / (1 + cavity.precision * _wanted_widths(cavity, tilted))
+    return float((cavity.precision * tilted.variance - counted).sum())
+
+
 def _update_sites(
     fit: Gaussian,
     columns: Columns,
@@ -206,11 +223,7 @@ def _update_sites(
 ) -> tuple[Array, Array]:
     """Move the sites towards those that give the tilted means and variances."""
     precision, shift = cavity
-    wanted, with_mean_zero = (
-        variance / np.maximum(1 - precision * variance, TINY)
-        for variance in (tilted.variance, tilted.gain)
-    )
-    wanted = np.minimum(wanted, WIDEST_SITE * with_mean_zero)
+    wanted = _wanted_widths(cavity, tilted)
     mean = tilted.gain * shift
     move = mean + wanted * (precision * mean - shift) - centres
     # Correlated features all ask for the same move, so it is divided by their overlap.

@@ -21,7 +21,9 @@ def column_major(matrix: Array) -> tuple[Array, bool]:
 
 
 def multiply(matrix: Matrix, columns: Array) -> Array:
-    """Return ``matrix @ columns`` for two-dimensional arguments."""
+    """Return ``matrix @ columns`` for one column or several."""
+    if columns.ndim == 1:
+        return multiply(matrix, columns[:, None])[:, 0]
     if not isinstance(matrix, np.ndarray) or matrix.size == 0 or columns.size == 0:
         return matrix @ columns
     stored, transposed = column_major(matrix)
