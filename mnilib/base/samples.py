@@ -34,7 +34,7 @@ class Samples:
     def of(self, *labels: Hashable) -> Sample:
         """Return the rows of one domain, or of several, each with its own intercept."""
         sample = self._sample(labels)
-        sample.design.check_size()
+        sample.design.prepare()
         return sample
 
     def linear(self, *labels: Hashable) -> tuple[LinearDesign, Array, Index]:

@@ -33,7 +33,7 @@ class MinNormInterpolator(KernelRegressor):
         return False
 
     def _estimate(self, samples: Samples) -> Array:
-        design, y, _ = samples.target
+        design, y, _ = samples.of(samples.data.target)
         coef = design.solve(y)
         self.interpolates_ = design.interpolates(y, coef)
         return coef

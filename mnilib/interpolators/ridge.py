@@ -51,7 +51,7 @@ class TunedRidge(TransferRegressor):
     def _estimate(self, samples: Samples) -> Array:
         data = samples.data
         design, y, rows = samples.linear(data.target, *(data.sources if self.pooled else []))
-        design.check_size()
+        design.prepare()
         best, least = samples.zero_coef(), np.full(y.shape[1], np.inf)
         for scales in column_scales(design.spreads()):
             coef, loss = tuned_ridge(design.rescaled(scales), y, data.units[rows])

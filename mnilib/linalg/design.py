@@ -124,7 +124,7 @@ class Design(ABC):
             part._kept_gram = self._keep_gram()[as_slice(keep)][:, as_slice(keep)]
         return part
 
-    def check_size(self) -> None:
+    def prepare(self) -> None:
         """Refuse a Gram matrix that is too large, before anything is allocated."""
         check_gram_size(self.gram_size)
 
@@ -134,7 +134,7 @@ class Design(ABC):
         Centring makes the constants null vectors of the rows' Gram matrix. With ``fill`` they get
         a positive eigenvalue, which changes no solution for a centred response.
         """
-        self.check_size()
+        check_gram_size(self.gram_size)
         gram = self._gram() if self._kept_gram is None else self._kept_gram.copy(order="F")
         diagonal, constants = gram.diagonal().copy(), self.constants
         if self.intercepts is None:

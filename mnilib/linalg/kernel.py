@@ -51,11 +51,10 @@ class KernelDesign(Design):
         coef[self.index] = weights
         return coef
 
-    def centred_gram(self, fill: bool = False) -> tuple[Array, Array]:
-        """Keep the kernel matrix, which ``dot`` needs too, and centre a copy."""
-        self.check_size()
+    def prepare(self) -> None:
+        """Evaluate the kernel now. Most use NumPy's BLAS, which is slow to alternate with ours."""
+        super().prepare()
         self._keep_gram()
-        return super().centred_gram(fill)
 
     def _gram(self) -> Array:
         rows = self.X[as_slice(self.index)]
