@@ -82,13 +82,15 @@ def test_rescans_count_once(jitter, assay_error):
 
 @pytest.mark.parametrize("copies", [(1, 1), (3, 0), (5, 2)])
 def test_labelled_twins_do_not_pass_for_a_lack_of_noise(copies):
-    for seed in range(3):
+    ratios = []
+    for seed in range(6):
         X, y, domain, new, truth = alone = transfer_problem(seed, (30,), noise=0.6, decay=1)
         sample, domain = np.tile(range(30), sum(copies)), np.repeat([0, 1], 30 * np.array(copies))
         error = 0.05 * X.std(axis=0) * np.random.default_rng(0).standard_normal((len(sample), 120))
         mean, sd = fit(X[sample] + error, y[sample] + 7 * domain, domain, sample).predict(new, True)
-        assert np.mean((mean - truth) ** 2) < 1.2 * risk(*alone)
+        ratios.append(np.mean((mean - truth) ** 2) / risk(*alone))
         assert sd.mean() > 0.85 * fit(*alone[:3]).predict(new, True)[1].mean()
+    assert np.mean(ratios) < 1.1
 
 
 def test_a_source_of_twins_is_not_trusted_unseen():

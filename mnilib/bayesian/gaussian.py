@@ -208,7 +208,7 @@ class _ByRows:
         return multiply(self.P, values)
 
     def shared_trace(self, term: Term) -> float:
-        return self.slope @ multiply(self.P * term.shared, self.slope)
+        return float(self.slope @ multiply(self.P * term.shared, self.slope))
 
     def shared_informations(self, A: Matrix) -> Array:
         return _quadratics(self._sloped(self.rows.centre_within(slice(None), self.P)), A)

@@ -56,6 +56,11 @@ class Law(NamedTuple):
     own: Array  # The chance of an own part, if the feature does not matter and if it does.
     slabs: Array  # The variance, by part.
 
+    def at_most(self, limits: "Law") -> "Law":
+        """Return the law with nothing above its limit."""
+        own, slabs = np.minimum(self.own, limits.own), np.minimum(self.slabs, limits.slabs)
+        return Law(min(self.matters, limits.matters), own, slabs)
+
 
 class Cavity(NamedTuple):
     """What the rest of the model says of a large part b: ``exp(shift b - precision b^2 / 2)``."""
@@ -153,7 +158,7 @@ def propagate(dense: Found, scales: Array, response: Response, unknowns: Unknown
         fit = Gaussian(fit.dense, unknowns.variances(x), response, sites)
         cavity, site_evidence = _cavities(fit, columns, widths, centres)
         for _ in range(2):
-            tilted = tilt(cavity, Law._make(map(np.minimum, tilted.law, limits)))
+            tilted = tilt(cavity, tilted.law.at_most(limits))
         loss = fit.loss - 2 * (tilted.log_evidence - site_evidence)
         here = unknowns.with_prior(x, loss, *fit.derivatives())
 
