@@ -25,7 +25,7 @@ from .blocks import Layout
 from .posterior import Posterior, posterior
 from .prediction import Predictor
 from .rows import Rows
-from .twins import counted_once, merge_repeats, with_rescans
+from .twins import by_grouping, counted_once, merge_repeats
 
 CELLS_AT_ONCE, ROWS_AT_ONCE = 2**18, 512  # In a batch of standard deviations.
 EXACT = 1e-8  # Residuals below this share of the largest response are zero.
@@ -127,17 +127,11 @@ class BayesianTransfer(KernelRegressor):
         self._x_unit, self._y_units = _unit(features), np.array([_unit(y) for y in data.y.T])
         layout = Layout(self._x_unit, fixed, self.fit_intercept)
         linear = replace(data, X=features, y=data.y / self._y_units)
-        linear, once = counted_once(with_rescans(linear) if groups is None else linear)
-        rows = Rows.of(linear, layout)
-        unshrunk = rows.blocks[TARGET].unshrunk
-        if unshrunk.rank < len(unshrunk.covariance):
-            raise ValueError(
-                "The target's rows cannot tell apart the fixed_effects and the intercept: one is "
-                "constant there, or a sum of others. Leave it out of fixed_effects."
-            )
-        distinct = rows if once is None else Rows.of(once, layout)
-        fits = [posterior(rows, distinct, column) for column in range(data.y.shape[1])]
-        self._predictors = [Predictor(fit, unshrunk, k, layout) for k, fit in enumerate(fits)]
+        fitted = {}
+        for columns, grouped in by_grouping(linear, find_rescans=groups is None):
+            fitted |= zip(columns, _fit_responses(grouped, layout), strict=True)
+        fits = [fitted[column][0] for column in sorted(fitted)]
+        self._predictors = [fitted[column][1] for column in sorted(fitted)]
 
         self._report(fits, data.labels)
         coef = np.transpose([p.coef for p in self._predictors]) * (self._y_units / self._x_unit)
@@ -234,6 +228,21 @@ class BayesianTransfer(KernelRegressor):
                 ConvergenceWarning,
                 stacklevel=3,
             )
+
+
+def _fit_responses(data: Data, layout: Layout) -> list[tuple[Posterior, Predictor]]:
+    """Fit responses that have the same groups, and so share their work on X."""
+    data, once = counted_once(data)
+    rows = Rows.of(data, layout)
+    unshrunk = rows.blocks[TARGET].unshrunk
+    if unshrunk.rank < len(unshrunk.covariance):
+        raise ValueError(
+            "The target's rows cannot tell apart the fixed_effects and the intercept: one is "
+            "constant there, or a sum of others. Leave it out of fixed_effects."
+        )
+    distinct = rows if once is None else Rows.of(once, layout)
+    fits = [posterior(rows, distinct, column) for column in range(data.y.shape[1])]
+    return [(fit, Predictor(fit, unshrunk, k, layout)) for k, fit in enumerate(fits)]
 
 
 def _weighted(data: Data, kernel: Any) -> Data:

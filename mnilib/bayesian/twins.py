@@ -41,7 +41,21 @@ def merge_repeats(data: Data, n_features: float) -> Data:
     return replace(merged, weights=np.bincount(codes, data.weights).astype(np.float64))
 
 
-def with_rescans(data: Data) -> Data:
+def by_grouping(data: Data, find_rescans: bool) -> list[tuple[list[int], Data]]:
+    """Return the columns of y that share their groups, each set with its data.
+
+    Each response finds its own rescans, so that its fit does not depend on the others.
+    """
+    if not find_rescans:
+        return [(list(range(data.y.shape[1])), data)]
+    sets: dict[bytes, tuple[list[int], Index]] = {}
+    for column in range(data.y.shape[1]):
+        groups = _rescans(replace(data, y=data.y[:, [column]]))
+        sets.setdefault(groups.tobytes(), ([], groups))[0].append(column)
+    return [(k, replace(data, y=data.y[:, k], groups=groups)) for k, groups in sets.values()]
+
+
+def _rescans(data: Data) -> Index:
     """Group the rows of a domain that have one response, and are all but the same in X as well.
 
     Left apart, such rows multiplied the risk by ten in simulation. Grouped, they are all still
@@ -59,7 +73,7 @@ def with_rescans(data: Data) -> Data:
                 spreads[domain] = _spread(data.X, data.rows(domain))
             if _spread(data.X, rows) < CLOSE * spreads[domain]:
                 groups[rows] = rows[0]
-    return replace(data, groups=groups)
+    return groups
 
 
 def _spread(X: Matrix, rows: Index) -> float:
