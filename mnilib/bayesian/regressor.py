@@ -127,7 +127,7 @@ class BayesianTransfer(KernelRegressor):
         self._x_unit, self._y_units = _unit(features), np.array([_unit(y) for y in data.y.T])
         layout = Layout(self._x_unit, fixed, self.fit_intercept)
         linear = replace(data, X=features, y=data.y / self._y_units)
-        fitted = {}
+        fitted: dict[int, tuple[Posterior, Predictor]] = {}
         for columns, grouped in by_grouping(linear, find_rescans=groups is None):
             fitted |= zip(columns, _fit_responses(grouped, layout), strict=True)
         fits = [fitted[column][0] for column in sorted(fitted)]
