@@ -121,6 +121,19 @@ def test_projection():
     assert_close(design_of(X).project(np.eye(9)), np.linalg.pinv(X) @ X)
 
 
+@pytest.mark.parametrize("rank", [1, 2, 5])
+@pytest.mark.parametrize("shortest", [1e-2, 1e-4, 1e-6])
+def test_the_rounding_error_of_a_short_row_is_not_mistaken_for_rank(rank, shortest):
+    rng = np.random.default_rng(rank)
+    axes = np.linalg.qr(rng.standard_normal((90, rank))).Q
+    white, y = rng.standard_normal((40, 90)), rng.standard_normal(40)
+    white[:3] -= (1 - shortest) * white[:3] @ axes @ axes.T
+    X = white @ (axes @ axes.T)
+    model = MinNormInterpolator(fit_intercept=False).fit(X, y)
+    assert_close(model.coef_, axes @ np.linalg.lstsq(X @ axes, y)[0])
+    assert not model.interpolates_
+
+
 @pytest.mark.parametrize("small", [1e-7, 1e-12, 1e-20])
 def test_small_units_are_not_mistaken_for_rank_deficiency(small):
     model = MinNormInterpolator(fit_intercept=False).fit([[1, 0, 0], [0, small, 0]], [1, 1])

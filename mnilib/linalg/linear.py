@@ -17,6 +17,7 @@ from .products import as_slice, dense, lower_gram, multiply
 ALL = slice(None)
 SMALL_TILE, LARGE_TILE = 2**15, 2**18  # In entries.
 THINNEST_TILE = 512  # Across a large design. BLAS slows down on thinner ones.
+CLEARLY_APART = 1e-7  # At this angle from the others a row counts, however short it is.
 DISTANT = 8  # A row is far from zero if it is this much longer, squared, than a step between rows.
 
 
@@ -177,10 +178,13 @@ class LinearDesign(Design):
         # Judge rank with each row (or column) at unit length: small units are not rounding error.
         _, values, vectors = linalg.svd(triangle / lengths, check_finite=False)
         rounding = 4 * EPSILON * np.sqrt(max(self.n, self.p)) * max(values[0], 1)
-        rank = min(np.count_nonzero(values > rounding), self.free_rows)
         directions = vectors.T / lengths[:, None]
-        root = directions[:, :rank] / values[:rank]
-        null = linalg.qr(directions[:, rank:], mode="economic", check_finite=False)[0]
+        if self.wide:  # A row may be short because its terms cancelled, which left their errors.
+            magnified = rounding * np.linalg.norm(directions * lengths.max(), axis=0)
+            rounding = np.minimum(magnified, CLEARLY_APART)
+        kept = (values > rounding) & (np.arange(len(values)) < self.free_rows)
+        root = directions[:, kept] / values[kept]
+        null = linalg.qr(directions[:, ~kept], mode="economic", check_finite=False)[0]
         return root - multiply(null, multiply(null.T, root))
 
     def _annuls(self, weights: Array, length: float) -> bool:
