@@ -177,7 +177,7 @@ def explore(
         "layer": [*([shade] if band else []), line, *([markers] if marked else [])],
         "config": {
             "axis": {"labelFontSize": 12, "titleFontSize": 13, "titleFontWeight": "normal"}
-            | {"gridColor": "#e8e8e8", "tickCount": 6},
+            | {"gridColor": "#e8e8e8", "tickCount": 6, "labelSeparation": 6},
             "legend": {"orient": "bottom", "direction": "vertical", "labelFontSize": 13}
             | {"labelLimit": 260, "symbolType": "stroke", "symbolSize": 600, "symbolOpacity": 1},
         },

@@ -71,7 +71,10 @@ def colour(estimator: str) -> str:
 
 def palette(labels: Iterable[Hashable]) -> dict[Hashable, str]:
     """Return a colour for each label: an estimator's own, or one that the others leave free."""
-    known = {label: COLOURS.get(str(label)) for label in labels}
+    known: dict[Hashable, str | None] = {}
+    for label in dict.fromkeys(labels):
+        own = COLOURS.get(str(label))
+        known[label] = None if own in known.values() else own  # Some seldom meet, and share one.
     sources = cycle([shade for shade in SOURCES if shade not in known.values()] or SOURCES)
     for label in known:  # compare names a Transfer MNI after its source.
         if re.fullmatch(r"TM(\d+| \(.*\))", str(label)):
