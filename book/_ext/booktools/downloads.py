@@ -68,6 +68,8 @@ def standalone(notebook, converter, site_url=""):
             caption = cell.metadata.pop("mystnb", {}).get("figure", {}).get("caption", "")
             if {"hide-input", "remove-input"} & set(tags):
                 cell.metadata.jupyter = {"source_hidden": True}
+            for output in cell.outputs:
+                output.get("data", {}).pop("application/pdf", None)  # The copy for print.
             cells.append(cell)
         if text := converter.convert(caption if cell.cell_type == "code" else cell.source):
             cells.append(nbformat.v4.new_markdown_cell(text))

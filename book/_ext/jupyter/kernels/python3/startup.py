@@ -15,5 +15,5 @@ pd.options.display.max_colwidth = None
 pd.options.display.width = 1000
 
 config = get_config()  # noqa: F821
-config.InlineBackend.figure_formats = {"retina"}
+config.InlineBackend.figure_formats = {"retina", "pdf"}  # For the site, and for print.
 config.HistoryManager.enabled = False
