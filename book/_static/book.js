@@ -2,6 +2,7 @@
 document.addEventListener("DOMContentLoaded", async () => {
   completeWheelAddress();
   tidySearchSnippets();
+  wrapPrintedSentences();
   await window.MathJax?.startup?.promise;
   fitWideContent();
 });
@@ -31,6 +32,12 @@ function tidySearchSnippets() {
   };
 }
 
+// A number that is cut short reads as another number. Only text set out in columns must not wrap.
+function wrapPrintedSentences() {
+  for (const output of document.querySelectorAll(".output.stream pre"))
+    output.classList.toggle("sentences", !output.textContent.includes("  "));
+}
+
 // MathJax 3 cannot break lines, and a formula with its end cut off reads as another formula.
 function fitWideContent() {
   const SMALLEST = 67; // Per cent. It leaves letters of nearly 11 px.
@@ -45,7 +52,7 @@ function fitWideContent() {
     box.classList.toggle("scrolls", overflows(box));
   };
   const boxes = document.querySelectorAll(
-    "article :is(.math, .pst-scrollable-table-container, .text_html:has(table), .output pre)",
+    "article :is(div.math, .pst-scrollable-table-container, .text_html:has(table), .output pre)",
   );
   const observer = new ResizeObserver((changes) =>
     requestAnimationFrame(() => changes.forEach(({ target }) => fit(target))),

@@ -122,6 +122,12 @@ def test_a_clipped_formula_or_table_is_noticed(phone, site):
     assert any("table clipped" in fault for fault in phone.faults())
 
 
+def test_an_inline_formula_that_is_too_wide_is_noticed(phone, site):
+    alter(phone, site, COROLLARY, r"\(n_0\)", rf"\({'n_0 + ' * 20} 1\)")
+    phone.visit(COROLLARY)
+    assert any("inline formula too wide" in fault for fault in phone.faults())
+
+
 def test_a_dead_solution_title_is_noticed(phone, site):
     alter(phone, site, "_static/book.css", "pointer-events: none", "")
     title = '<p class="admonition-title">Solution'
@@ -144,6 +150,14 @@ def test_row_names_stay_while_a_table_scrolls(phone):
     box.evaluate("(box) => (box.scrollLeft = box.scrollWidth)")
     assert name.bounding_box()["x"] == pytest.approx(before[0], abs=1)
     assert last.bounding_box()["x"] < before[1] - 1
+
+
+def test_a_printed_sentence_wraps_and_printed_columns_do_not(phone):
+    phone.visit(COROLLARY)
+    sentence = phone.page.locator(".output pre", has_text="of the signal")
+    assert sentence.evaluate("(box) => box.scrollWidth <= box.clientWidth")
+    phone.visit("book/practice/your-data.html")
+    expect(phone.page.locator(".output pre", has_text="error_se")).to_have_css("white-space", "pre")
 
 
 def test_planted_faults_are_noticed(phone):
@@ -239,10 +253,16 @@ def test_every_notebook_page_offers_a_download_that_stands_alone(site):
         assert parsed(site / name.with_suffix(".html")).select(f"a[href$='{file.name}']"), name
         notebook = nbformat.read(file, as_version=4)
         nbformat.validate(notebook)
+        assert "application/pdf" not in nbformat.writes(notebook), name
         assert "install" in notebook.cells[0].source and "%pip" in notebook.cells[1].source, name
         for cell in notebook.cells:
             assert not re.search(r"\{[a-z:-]+\}`|(```|:::)\{|\bglue\(", cell.source), name
     assert not downloads.undefined_names(site)
+
+
+def test_the_reference_shows_no_object_by_its_address(site):
+    for file in site.glob("book/reference/api*.html"):
+        assert not re.search(r"<function|<\S+ object at", parsed(file).article.get_text()), file
 
 
 @pytest.mark.parametrize("name", ["mnilib", "mnilib.theory", "mnilib.paper", "mnilib.plots"])

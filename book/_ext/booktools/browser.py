@@ -34,7 +34,7 @@ PAGE_FAULTS = """() => {
         + e.parentNode.textContent.slice(0, 60));
   }
   const overflows = (e) => e.scrollWidth > e.clientWidth + 1;
-  for (const e of all("article .math").filter(overflows))
+  for (const e of all("article div.math").filter(overflows))
     faults.push(`formula clipped at ${innerWidth} px, break it: ${e.textContent.trim()}`);
   for (const table of all("article table")) {
     const box = table.closest(".pst-scrollable-table-container, .text_html");
