@@ -24,6 +24,9 @@ PRIOR_TRIALS = 2  # The weight, in features, with which each domain leans on the
 # A site wider than the one with mean zero must make up for it with a mean of the wrong sign, which
 # throws correlated features off. This limits that.
 WIDEST_SITE = 4
+# Narrowed sites hide some degrees of freedom. As in Mallows's Cp each counts twice in the noise:
+# for what it took from the residuals, and for the doubt that it leaves in a prediction.
+HIDDEN_COUNT = 2
 STEEPEST = 1.5  # Sites kept narrow ask for an ever larger rho, so it may not grow beyond this.
 MOST_LARGE = 0.15  # Large parts a row. With many more, they would fit the noise.
 DAMPING, LONGEST_STEP = 0.65, 1.5
@@ -178,7 +181,10 @@ def propagate(
         for _ in range(2):
             tilted = tilt(cavity, tilted.law.at_most(limits))
         loss = fit.loss - 2 * (tilted.log_evidence - site_evidence)
-        here = unknowns.with_prior(x, loss, *fit.derivatives())
+        (slope, information), hidden = fit.derivatives(), _hidden_freedom(cavity, tilted)
+        by_domain = hidden[1:] + hidden[SHARED] * rows.free / rows.free.sum()
+        slope[unknowns.noises] -= HIDDEN_COUNT * by_domain
+        here = unknowns.with_prior(x, loss, slope, information)
 
         move = fit.target_signal() - predictions
         if move @ last_move < -TO_AND_FRO * np.linalg.norm(move) * np.linalg.norm(last_move):
@@ -188,7 +194,7 @@ def propagate(
         settled = moved < TOLERANCE and abs(here.loss - found.loss) < LOSS_TOLERANCE
         found = Found(x, fit, here.loss, settled)
         gain = (dense.loss - here.loss) / 2
-        if (settled or sweep >= PATIENCE) and gain < caution.optimism * _optimism(cavity, tilted):
+        if (settled or sweep >= PATIENCE) and gain < caution.optimism * hidden.sum():
             return None
         if settled:
             break
@@ -230,10 +236,10 @@ def _wanted_widths(cavity: Cavity, tilted: Tilted) -> Array:
     return np.minimum(exact, WIDEST_SITE * with_mean_zero)
 
 
-def _optimism(cavity: Cavity, tilted: Tilted) -> float:
-    """Return the degrees of freedom that narrowed sites leave out. Each flatters the evidence."""
+def _hidden_freedom(cavity: Cavity, tilted: Tilted) -> Array:
+    """Return, by part, the degrees of freedom that narrowed sites leave out."""
     counted = 1 - 1 / (1 + cavity.precision * _wanted_widths(cavity, tilted))
-    return float((cavity.precision * tilted.variance - counted).sum())
+    return (cavity.precision * tilted.variance - counted).sum(axis=1)
 
 
 def _move(
