@@ -57,11 +57,11 @@ def learn(rows: Rows, columns: Sequence[int], caution: Caution) -> list[Learnt]:
     axes, exponent, plain = _start(rows, responses, caution)
     # One class among many has no reverse.
     proposed = _propose_scales(axes, plain.fit, responses[0]) if len(columns) == 1 else scales
-    if (changed := proposed != 1).any():
+    if (proposed != 1).any():
         rescaled = [Response.of(rows, columns[0], proposed)]
         other = _start(rows, rescaled, caution)
         jacobian = -rows.free @ np.log(proposed**2)
-        if other[2].loss + jacobian + OTHER_LOSS * changed.sum() < plain.loss:
+        if other[2].loss + jacobian + OTHER_LOSS * _count_slips(proposed) < plain.loss:
             scales, responses, (axes, exponent, plain) = proposed, rescaled, other
 
     fits = [Fit(0.0, plain)]
@@ -148,16 +148,25 @@ def _propose_scales(axes: Axes, fit: Gaussian, response: Response) -> Array:
     scales = np.where(fit.given.rho < 0, -1.0, 1.0)
     if not known[TARGET]:
         return scales
-    own = rows.slices[TARGET]
-    for q in np.flatnonzero(known)[1:]:
-        theirs = rows.slices[q]
-        guess = multiply(
-            A[own], multiply(A[theirs].T, response.y[theirs]) / (values + values.mean())
-        )
-        error = np.sqrt(guess @ guess * squares[TARGET] / rows.free[TARGET])
-        if guess @ response.y[own] < -OTHER_SIGN * error:
-            scales[q] = -1
-        factor = np.sqrt(squares[TARGET] / spreads[TARGET] * spreads[q] / squares[q])
-        if abs(np.log(factor)) > np.log(OTHER_UNITS):
-            scales[q] *= factor
+    sources, own = np.flatnonzero(known)[1:], rows.slices[TARGET]
+    guesses = np.zeros((own.stop, len(sources)))
+    for guess, q in zip(guesses.T, sources, strict=True):
+        pull = multiply(A[rows.slices[q]].T, response.y[rows.slices[q]]) / np.sqrt(squares[q])
+        guess[:] = multiply(A[own], pull / (values + values.mean()))
+
+    def mispredicts(guess: Array) -> Array:
+        error = np.linalg.norm(guess, axis=0) * np.sqrt(squares[TARGET] / rows.free[TARGET])
+        return response.y[own] @ guess < -OTHER_SIGN * error
+
+    if mispredicts(guesses @ scales[sources]):  # Together they show what none may show alone.
+        scales[sources] = np.where(mispredicts(-guesses), 1, -scales[sources])
+    scales[sources[mispredicts(guesses)]] = -1
+    factors = np.sqrt(squares[TARGET] / spreads[TARGET] * spreads[sources] / squares[sources])
+    scales[sources] *= np.where(abs(np.log(factors)) > np.log(OTHER_UNITS), factors, 1)
     return scales
+
+
+def _count_slips(scales: Array) -> int:
+    """Count the domains in other units or direction. The target may be the one that is reversed."""
+    reversed_ = np.count_nonzero(scales < 0)
+    return np.count_nonzero(abs(scales) != 1) + min(reversed_, len(scales) - reversed_)
