@@ -66,7 +66,8 @@ def _caution(indicators: Array) -> Caution:
     """
     balance = 4 * indicators.var(axis=0).mean()
     return Caution(
-        as_given=-3,
+        as_given=0,
+        evened=0.5,  # Pareto scaling: rare words or taxa count for more, but not for all.
         steep_enough=0.1,
         worth_trying=Caution().worth_trying / balance**2,
         optimism=1 - LENIENCE * balance**2,

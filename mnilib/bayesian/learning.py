@@ -52,7 +52,9 @@ def learn(rows: Rows, columns: Sequence[int], caution: Caution) -> list[Learnt]:
     """
     if not rows.axes:
         spreads = np.sqrt(rows.squares.sum(axis=0))
-        rows.axes.extend(Axes(rows, scales) for scales in column_scales(spreads))
+        choices = column_scales(spreads)
+        choices[0] = choices[0] * (choices[-1] / choices[0]) ** caution.evened
+        rows.axes.extend(Axes(rows, scales) for scales in choices)
     scales, responses = np.ones(len(rows.blocks)), [Response.of(rows, k) for k in columns]
     axes, exponent, plain = _start(rows, responses, caution)
     # One class among many has no reverse.

@@ -42,6 +42,7 @@ class Caution(NamedTuple):
     """What it takes to leave the plainest model. The defaults suit measured responses."""
 
     as_given: float = 5  # The log odds that the columns' own spreads are the ones to use.
+    evened: float = 0  # How far those are moved towards equal ones, as a power.
     steep_enough: float = 0.25  # The least exponent that is worth a fit of its own.
     worth_trying: float = 2  # The gain in log evidence, at a first look, that starts a sparse fit.
     optimism: float = 1  # The gain in log evidence asked of a sparse fit, a hidden parameter.
