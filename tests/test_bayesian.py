@@ -18,7 +18,8 @@ from mnilib import BayesianTransfer
 from mnilib.bayesian import learning, priors, sparsity
 from mnilib.bayesian.belief import Belief
 from mnilib.bayesian.blocks import Layout
-from mnilib.bayesian.gaussian import Gaussian, Response, Term, Variances
+from mnilib.bayesian.covariance import Term
+from mnilib.bayesian.gaussian import Gaussian, Response, Variances
 from mnilib.bayesian.posterior import Posterior, blank
 from mnilib.bayesian.rows import Rows
 from mnilib.bayesian.shape import Axes

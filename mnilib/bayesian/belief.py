@@ -10,7 +10,8 @@ from scipy import stats
 from .._types import Array
 from ..data import TARGET
 from ..linalg.products import multiply
-from .gaussian import SHARED, Gaussian
+from .covariance import SHARED
+from .gaussian import Gaussian
 from .priors import Found
 from .rows import Rows
 from .shape import WEAK_AXIS, Axes

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
-from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms
 
 from .._types import Array, Index, Matrix
 from ..data import Data
 from ..linalg.design import EPSILON
-from ..linalg.products import BATCH, as_slice, dense, lower_gram, multiply
+from ..linalg.products import BATCH, as_slice, cuts, dense, lower_gram, multiply
 from ..linalg.spectrum import eigen
 
 TALL, FEW_ROWS = 2, 60  # A domain is summarised above this many rows a column, and this many rows.
@@ -161,7 +160,7 @@ class Reader:
 
     def _batches(self) -> list[slice]:
         size = self.n if sparse.issparse(self.data.X) else max(BATCH // self.p, 1)
-        return list(gen_batches(self.n, size)) if self.n else []
+        return cuts(self.n, max(size, 1))
 
     def _columns(self, columns: Index) -> Array:
         cells = dense(self.data.X[np.ix_(self.rows, columns)]).astype(np.float64)

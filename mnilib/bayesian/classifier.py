@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse, special
-from sklearn.utils import gen_batches
 
 from .._types import Array, Table
 from ..base import TransferClassifier, estimator
 from ..data import TARGET, Data
+from ..linalg.products import cuts
 from .classes import fit_classes
 from .model import BayesianModel
 from .posterior import PRIOR_TRUST
@@ -144,7 +144,7 @@ class BayesianTransferClassifier(TransferClassifier, BayesianModel):
         """The posterior standard deviation of each of ``coef_``, computed when first asked for."""
         self._check_has_coef()
         columns = sparse.eye_array(self.n_features_in_, format="csr")
-        batches = list(gen_batches(self.n_features_in_, COLUMNS_AT_ONCE))
+        batches = cuts(self.n_features_in_, COLUMNS_AT_ONCE)
         variances = np.zeros(self.coef_.T.shape)
         for weight, fit in zip(self._weights, self._fits, strict=True):
             within = np.vstack([fit.variances(columns[batch]) for batch in batches])

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._types import Array, Matrix
 from ..linalg.products import multiply, weighted_gram, weighted_products
-from .gaussian import SHARED
+from .covariance import SHARED
 from .learning import Learnt
 from .shape import WEAK_AXIS, Axes
 

@@ -10,7 +10,7 @@ from ..data import Data
 from ..linalg.products import dense
 from .blocks import Layout, Reader
 from .coefficients import Prior
-from .gaussian import SHARED
+from .covariance import SHARED
 from .latent import conditioner
 from .probit import Probit, propagate
 

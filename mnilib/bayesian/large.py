@@ -11,7 +11,8 @@ from ..linalg import MAX_GRAM_SIZE
 from ..linalg.products import multiply
 from .belief import Belief, Doubt
 from .coefficients import Prior
-from .gaussian import Response, Variances, factor, quadratics_by_root
+from .covariance import factor, quadratics_by_root
+from .gaussian import Response, Variances
 from .learning import Learnt
 from .rows import Rows
 

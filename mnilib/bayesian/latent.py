@@ -16,7 +16,7 @@ from .._types import Array, Matrix
 from ..data import TARGET
 from ..linalg.products import dense, multiply, weighted_gram
 from .coefficients import Located, Prior
-from .gaussian import SHARED, quadratics
+from .covariance import SHARED, quadratics
 
 MAX_ROWS = 10_000
 STACKS = 2  # A domain's memory by columns, over p squared, where that by rows is n squared.

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from .._types import Array
+from .._types import Array, Mask
 from ..data import TARGET
 from ..linalg.products import multiply
 from ..linalg.units import column_scales
-from .gaussian import Gaussian, Response, Term
+from .covariance import Term
+from .gaussian import Gaussian, Response
 from .priors import NOISE_FLOOR, Caution, Found, Unknowns, most_probable
 from .rows import Rows
 from .shape import Axes, pooled_ridge
@@ -156,7 +157,7 @@ def _propose_scales(axes: Axes, fit: Gaussian, response: Response) -> Array:
         pull = multiply(A[rows.slices[q]].T, response.y[rows.slices[q]]) / np.sqrt(squares[q])
         guess[:] = multiply(A[own], pull / (values + values.mean()))
 
-    def mispredicts(guess: Array) -> Array:
+    def mispredicts(guess: Array) -> Mask:
         error = np.linalg.norm(guess, axis=0) * np.sqrt(squares[TARGET] / rows.free[TARGET])
         return response.y[own] @ guess < -OTHER_SIGN * error
 
@@ -171,4 +172,4 @@ def _propose_scales(axes: Axes, fit: Gaussian, response: Response) -> Array:
 def _count_slips(scales: Array) -> int:
     """Count the domains in other units or direction. The target may be the one that is reversed."""
     reversed_ = np.count_nonzero(scales < 0)
-    return np.count_nonzero(abs(scales) != 1) + min(reversed_, len(scales) - reversed_)
+    return int(np.count_nonzero(abs(scales) != 1) + min(reversed_, len(scales) - reversed_))

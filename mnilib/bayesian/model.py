@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_label
@@ -17,7 +16,7 @@ from .._types import Array, Index, Matrix
 from ..base import KernelModel, estimator
 from ..data import TARGET, Data
 from ..linalg.kernel import KernelFeatures
-from ..linalg.products import dense
+from ..linalg.products import cuts, dense
 from .blocks import Layout
 from .twins import merge_repeats
 
@@ -63,7 +62,7 @@ class BayesianModel(KernelModel):
     def _in_batches(self, X: Matrix) -> Iterator[tuple[Array, Array]]:
         """Yield new rows as features, and their squared lengths beyond those features."""
         size = min(max(CELLS_AT_ONCE // X.shape[1], 1), ROWS_AT_ONCE)
-        for batch in gen_batches(X.shape[0], size):
+        for batch in cuts(X.shape[0], size):
             rows, unseen = X[batch], np.zeros(batch.stop - batch.start)
             if self._features is not None:
                 rows, unseen = self._features.of(rows)

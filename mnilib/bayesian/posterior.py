@@ -9,7 +9,8 @@ from .._types import Array
 from ..data import TARGET
 from . import large
 from .belief import Belief
-from .gaussian import Gaussian, Response, Term, Variances
+from .covariance import Term
+from .gaussian import Gaussian, Response, Variances
 from .learning import Learnt, learn
 from .model import Report
 from .priors import Caution

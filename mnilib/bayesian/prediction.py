@@ -1,9 +1,9 @@
 """Average the beliefs about one response, and put back the intercept and the fixed effects."""
 
 import numpy as np
-from sklearn.utils import gen_batches
 
 from .._types import Array
+from ..linalg.products import cuts
 from .blocks import Layout, Unshrunk
 from .posterior import Posterior
 
@@ -39,7 +39,7 @@ class Predictor:
         """Return the variance of each coefficient."""
         variances, free = self._between(self.coefs), np.eye(len(self.unshrunk.covariance))
         shrunk = np.zeros(len(self.coef))
-        for batch in gen_batches(len(self.coef), COLUMNS_AT_ONCE):
+        for batch in cuts(len(self.coef), COLUMNS_AT_ONCE):
             probes = np.eye(batch.stop - batch.start)
             shrunk[batch] = self._within(np.zeros((len(probes), len(free))), probes, batch)
         F = free[self.n_intercepts :]

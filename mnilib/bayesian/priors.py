@@ -1,14 +1,15 @@
 """The priors on the variances, and the search for the most probable ones."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from .._types import Array
-from ..linalg.products import multiply
-from .gaussian import MANY, Gaussian, Response, Term, Variances
+from .._types import Array, Matrix
+from .covariance import Term
+from .gaussian import MANY, Gaussian, Response, Variances
 
 
 class Student(NamedTuple):
@@ -21,6 +22,10 @@ class Student(NamedTuple):
     def loss(self, value: Any) -> Any:
         """Return minus twice the log density, up to a constant."""
         return (self.df + 1) * np.log1p(((value - self.centre) / self.scale) ** 2 / self.df)
+
+    def pull(self, offset: Any) -> Any:
+        """Return the loss's slope at this offset from the centre, over the offset."""
+        return 2 * (self.df + 1) / (self.df * self.scale**2 + offset**2)
 
 
 SIGNAL_TO_NOISE = Student(1.5, 2, 4)  # log(t / v), where v is the typical noise variance.
@@ -60,16 +65,18 @@ class Unknowns:
         self.sizes, self.noises = np.arange(1 + Q), np.arange(1 + Q, 1 + 2 * Q)
         self.effect, self.slopes = 1 + 2 * Q, np.arange(2 + 2 * Q, 1 + 3 * Q)
         # Each prior is on one entry of x less another: log t, log v, or for a slope nothing.
-        self.bases, self.has_base = (
-            np.full(1 + 3 * Q, 1 + 3 * Q),
-            np.arange(1 + 3 * Q) <= self.effect,
-        )
-        self.bases[self.sizes[1:]] = 0
+        unit = sparse.eye_array(2 + 3 * Q, format="csr") if Q > MANY else np.eye(2 + 3 * Q)
+        self.bases = np.repeat([-1, 0, -1], [1, Q, 1 + Q])
+        has_base = np.arange(1 + 3 * Q)[:, None] <= self.effect
+        self.to_ratios = unit[:-1] - has_base * unit[np.pad(self.bases, (0, Q - 1))]
+        self.to_noises = unit[self.noises]
+        # The likelihood's derivatives have the target's rho, which is fixed, and lack log v.
+        self.from_fit = unit[:-1].T @ unit[np.delete(np.arange(2 + 3 * Q), self.effect + 1)]
 
     def start(self, log_ratio: float, log_noise: float) -> Array:
         """Return the x with this t / v and this v, and all else at the centre of its prior."""
         x = np.r_[log_ratio + log_noise, self.prior.centre[1:], log_noise]
-        x[1:-1] += (self.has_base * x[self.bases])[1:]
+        x[1 : self.effect + 1] += x[self.bases[1:]]
         return x
 
     def variances(self, x: Array) -> Variances:
@@ -83,28 +90,18 @@ class Unknowns:
 
     def loss(self, x: Array) -> float:
         """Return minus twice the log prior density, with a price on tiny noise."""
-        return float(self.prior.loss(self._ratios(x)).sum() + self._price(x).sum())
-
-    def _ratios(self, x: Array) -> Array:
-        return x[:-1] - self.has_base * x[self.bases]
+        return float(self.prior.loss(self.to_ratios @ x).sum() + self._price(x).sum())
 
     def _price(self, x: Array) -> Array:
         return NOISE_FLOOR * self.squares / np.exp(x[self.noises])
 
-    def with_prior(self, x: Array, loss: float, slope: Array, information: Array) -> "Local":
+    def with_prior(self, x: Array, loss: float, slope: Array, information: Matrix) -> "Local":
         """Add the priors to the likelihood's loss and derivatives."""
-        prior, free = self.prior, np.delete(np.arange(len(slope)), self.effect + 1)
-        ratios, own = self._ratios(x), np.arange(len(x) - 1)
-        pull = 2 * (prior.df + 1) / (prior.df * prior.scale**2 + (ratios - prior.centre) ** 2)
-        force, tied = pull * (ratios - prior.centre), pull * self.has_base
-        gradient = np.r_[force, 0] - np.bincount(self.bases, force * self.has_base)
-        curvature = np.diag(np.r_[pull, 0] + np.bincount(self.bases, tied))
-        curvature[own, self.bases] = curvature[self.bases, own] = -tied
-        gradient[:-1] += slope[free]
-        curvature[:-1, :-1] += information[np.ix_(free, free)]
-        price = self._price(x)
-        gradient[self.noises] -= price
-        curvature[self.noises, self.noises] += price
+        R, N, F, price = self.to_ratios, self.to_noises, self.from_fit, self._price(x)
+        offsets = R @ x - self.prior.centre
+        pull = self.prior.pull(offsets)
+        gradient = F @ slope + R.T @ (pull * offsets) - N.T @ price
+        curvature = F @ information @ F.T + (R.T * pull) @ R + (N.T * price) @ N
         return Local(loss + self.loss(x), gradient, curvature)
 
 
@@ -113,7 +110,17 @@ class Local(NamedTuple):
 
     loss: float
     gradient: Array
-    curvature: Array
+    curvature: Matrix  # Sparse among many domains, which are then tied only by t and v.
+
+    def solve(self, values: Array, secants: Sequence[tuple[Array, Array]] = ()) -> Array:
+        """Solve with the curvature, as BFGS would update it by each step and change in gradient."""
+        if not secants:
+            solver = spsolve if sparse.issparse(self.curvature) else np.linalg.solve
+            return np.asarray(solver(self.curvature, values), np.float64)
+        step, change = secants[-1]
+        along = step @ values / (step @ change)
+        inner = self.solve(values - along * change, secants[:-1])
+        return inner + (along - change @ inner / (step @ change)) * step
 
 
 class Found(NamedTuple):
@@ -148,7 +155,7 @@ def most_probable(dense: Term, responses: list[Response], unknowns: Unknowns, x:
     logs = ~np.isin(np.arange(len(x)), unknowns.slopes)
     secants: list[tuple[Array, Array]] = []
     for _ in range(MAX_STEPS):
-        newton = -_solve(here.curvature, secants[-SECANTS:], here.gradient)
+        newton = -here.solve(here.gradient, secants[-SECANTS:])
         if -here.gradient @ newton < TOLERANCE * len(x):
             return Found(x, fit, here.loss, True)
         newton /= max(1, abs(newton).max() / LONGEST_STEP)
@@ -163,19 +170,7 @@ def most_probable(dense: Term, responses: list[Response], unknowns: Unknowns, x:
             return Found(x, fit, here.loss, True)
         there = local(x + step, trial, loss)
         change = there.gradient - here.gradient
-        if abs(step).max() < 1 and change @ step > 1e-3 * step @ multiply(there.curvature, step):
+        if abs(step).max() < 1 and change @ step > 1e-3 * step @ (there.curvature @ step):
             secants.append((step, change))
         x, fit, here = x + step, trial, there
     return Found(x, fit, here.loss, False)
-
-
-def _solve(curvature: Array, secants: list[tuple[Array, Array]], gradient: Array) -> Array:
-    """Solve with the curvature as BFGS would update it, by each step and its change in gradient."""
-    if not secants and len(gradient) > 10 * MANY:  # The domains are then tied only by t and v.
-        return spsolve(sparse.csc_array(curvature), gradient)
-    if not secants:
-        return np.linalg.solve(curvature, gradient).astype(np.float64)
-    step, change = secants[-1]
-    along = step @ gradient / (step @ change)
-    inner = _solve(curvature, secants[:-1], gradient - along * change)
-    return inner + (along - change @ inner / (step @ change)) * step

@@ -115,7 +115,7 @@ def _noise_step(noise: float, margins: Array, variance: Array, weights: Array) -
     """Return a scoring step in the log noise. The cavities' gradient is that of the evidence."""
     u, share = margins / np.sqrt(noise + variance), noise / (noise + variance)
     hazard, offset = _hazard(u), np.log(noise) - NOISE.centre
-    pull = (NOISE.df + 1) / (NOISE.df * NOISE.scale**2 + offset**2)
+    pull = NOISE.pull(offset) / 2
     gradient = -weights @ (hazard * u * share) / 2 - pull * offset
     information = weights @ (hazard * _hazard(-u) * (u * share) ** 2) / 4 + pull
     return float(np.clip(gradient / information, -LONGEST_STEP, LONGEST_STEP))

@@ -13,7 +13,8 @@ from scipy import special
 from .._types import Array
 from ..linalg.products import multiply
 from ..linalg.spectrum import eigen
-from .gaussian import Response, Term
+from .covariance import Term
+from .gaussian import Response
 from .priors import NOISE_FLOOR, Student
 
 SIGNAL_TO_NOISE = Student(0, 2, 2)  # Of its log. Weak signals are as likely as strong ones.

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
-from sklearn.utils import gen_batches
 
 from .._types import Array, Index
-from .gaussian import SHARED, Gaussian, Response, Term
+from ..linalg.products import cuts
+from .covariance import SHARED, Term
+from .gaussian import Gaussian, Response
 from .priors import Caution, Found, Unknowns
 
 WIDTHS = np.array([1 / 3, 3])[:, None, None]  # A slab is an even mixture of two normal laws.
@@ -84,7 +85,7 @@ def tilt(cavity: Cavity, law: Law) -> Tilted:
     """Combine the cavities with the mixture prior, a batch of features at a time."""
     gain, variance = np.empty((2, *cavity.shift.shape))
     totals = []
-    for k in gen_batches(gain.shape[1], FEATURES_AT_ONCE):
+    for k in cuts(gain.shape[1], FEATURES_AT_ONCE):
         batch = Cavity(cavity.precision[:, k], cavity.shift[:, k])
         gain[:, k], variance[:, k], sums = _tilt_batch(batch, law)
         totals.append(sums)
@@ -198,7 +199,7 @@ def propagate(
             return None
         if settled:
             break
-        newton = -np.linalg.solve(here.curvature, here.gradient)
+        newton = -here.solve(here.gradient)
         x = x + pace * np.clip(newton, -LONGEST_STEP, LONGEST_STEP)
         x[unknowns.slopes] = np.clip(x[unknowns.slopes], -steepest, steepest)
         x[unknowns.noises] = np.maximum(x[unknowns.noises], np.log(least_noise))

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from typing import Self
 
 import numpy as np
-from sklearn.utils import gen_batches
 
 from .._types import Array, Index, Matrix
 from .design import Design, check_gram_size
-from .products import as_slice, multiply
+from .products import as_slice, cuts, multiply
 from .spectrum import centred_eigen, eigen
 
 Kernel = Callable[[Matrix, Matrix], Array]
@@ -21,7 +20,7 @@ def evaluate(kernel: Kernel, points: Matrix, X: Matrix, coef: Array) -> Array:
     used = as_slice(np.flatnonzero(coef.any(axis=1)))
     centres, coef = X[used], coef[used]
     if len(coef):
-        for batch in gen_batches(len(values), max(BATCH // len(coef), 1)):
+        for batch in cuts(len(values), max(BATCH // len(coef), 1)):
             values[batch] = multiply(kernel(points[batch], centres), coef)
     return values
 

@@ -7,12 +7,11 @@ from typing import Self
 import numpy as np
 from scipy import linalg, sparse
 from scipy.linalg import lapack
-from sklearn.utils import gen_batches
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from .._types import Array, Index, Matrix
 from .design import EPSILON, Design
-from .products import as_slice, dense, lower_gram, multiply
+from .products import as_slice, cuts, dense, lower_gram, multiply
 
 ALL = slice(None)
 SMALL_TILE, LARGE_TILE = 2**15, 2**18  # In entries.
@@ -88,7 +87,7 @@ class LinearDesign(Design):
 
     def centred_batches(self) -> Iterator[tuple[slice, Array]]:
         """Yield a few of the centred rows at a time, after their positions."""
-        for rows in gen_batches(self.n, max(SMALL_TILE // self.p, 1)):
+        for rows in cuts(self.n, max(SMALL_TILE // self.p, 1)):
             yield rows, self.centred_rows(rows)
 
     def rescaled(self, scales: Array) -> Self:
@@ -156,7 +155,7 @@ class LinearDesign(Design):
         """Cut the longer side into eighths, unless the pieces would be very small or large."""
         short, long = (self.n, self.p) if self.wide else (self.p, self.n)
         largest = max(THINNEST_TILE, LARGE_TILE // short)
-        for cut in gen_batches(long, max(min(long // 8, largest), SMALL_TILE // short, 1)):
+        for cut in cuts(long, max(min(long // 8, largest), SMALL_TILE // short, 1)):
             yield (ALL, cut) if self.wide else (cut, ALL)
 
     def _tiles(self) -> Iterator[tuple[slice, slice, Matrix]]:
@@ -189,7 +188,7 @@ class LinearDesign(Design):
 
     def _annuls(self, weights: Array, length: float) -> bool:
         """Ask the data, since the Gram matrix cannot tell a near repeat from an exact one."""
-        columns = gen_batches(weights.shape[1], max(LARGE_TILE // self.p, 1))
+        columns = cuts(weights.shape[1], max(LARGE_TILE // self.p, 1))
         left = max(np.linalg.norm(self.combine(weights[:, k]), axis=0).max() for k in columns)
         return bool(left <= 4 * EPSILON * np.sqrt(max(self.n, self.p)) * length)
 

@@ -7,7 +7,6 @@ alternating between the two makes their threads compete, so the products use Sci
 import numpy as np
 from scipy import sparse
 from scipy.linalg import blas
-from sklearn.utils import gen_batches
 from sklearn.utils.extmath import safe_sparse_dot
 
 from .._types import Array, Index, Matrix
@@ -15,6 +14,11 @@ from .._types import Array, Index, Matrix
 STRIP = 512  # The most columns in a batch of a large Gram product.
 TILE = 128  # The width of the strips that are transposed within the cache.
 BATCH = 2**16  # The most entries of a large matrix that are copied at once.
+
+
+def cuts(n: int, size: int) -> list[slice]:
+    """Cut n positions into runs. On small data, `gen_batches` takes longer than the products."""
+    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
 
 
 def column_major(matrix: Array) -> tuple[Array, bool]:
@@ -55,7 +59,7 @@ def weighted_gram(A: Matrix, weights: Array) -> Array:
     if sparse.issparse(A):
         return lower_gram(A @ sparse.diags_array(np.sqrt(weights)))
     lower = None
-    for columns in gen_batches(A.shape[1], max(BATCH // len(A), min(len(A), STRIP))):
+    for columns in cuts(A.shape[1], max(BATCH // len(A), min(len(A), STRIP))):
         lower = lower_gram(A[:, columns] * np.sqrt(weights[columns]), add_to=lower)
     return mirrored(np.asarray(lower))
 

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import gen_batches
 
 from .._checks import check_count, check_label
 from .._parallel import run_replicates
 from .._types import Array
 from ..base.samples import SharedDesigns
 from ..data import TARGET, Data
+from ..linalg.products import cuts
 from ..scenario import Scenario
 from .candidates import Candidate
 from .names import built_in, by_name
@@ -167,7 +167,7 @@ def _coefficients(name: Hashable, model: Any, p: int) -> Array:
     if len(coef) == p and explains(coef):
         return coef
     # A pipeline or a search has no coef_ of its own, so ask it about each feature in turn.
-    features = (np.eye(b.stop - b.start, p, b.start) for b in gen_batches(p, max(2**20 // p, 1)))
+    features = (np.eye(b.stop - b.start, p, b.start) for b in cuts(p, max(2**20 // p, 1)))
     coef = np.concatenate([np.ravel(model.predict(rows)) for rows in features]) - intercept
     if not explains(coef):
         raise ValueError(
