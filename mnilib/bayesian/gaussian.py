@@ -84,7 +84,7 @@ class Gaussian:
         surprise, self.rest, v = response.y - self.mean, response.rest, self.given.v
         self.alpha = self.precision.solve(surprise[:, None])[:, 0]
         noise_only = (self.rest / v + self.spare * np.log(v)).sum()
-        self.loss = surprise @ self.alpha + self.precision.log_determinant + noise_only
+        self.loss = (surprise * self.alpha).sum() + self.precision.log_determinant + noise_only
 
     @property
     def noises(self) -> Array:
@@ -108,7 +108,7 @@ class Gaussian:
         ]
         on_s, on_v, on_rho = (np.bincount(rows.domain, alpha * column, Q) for column in local.T)
         on_rho = on_rho + np.bincount(rows.domain, alpha * pull, Q)
-        on_t, on_g = alpha @ common
+        on_t, on_g = multiply(common.T, alpha)
         gradient = self._traces - np.r_[on_t, on_s, on_v, on_g, on_rho]
         curvature = self._curvature(common, local) if Q <= MANY else self._blocks(common, local)
         noises = 1 + len(s) + np.arange(len(s))
@@ -173,7 +173,7 @@ class Gaussian:
     @cached_property
     def _traces(self) -> Array:
         """Return the trace of P times each derivative of K."""
-        (t, s, v, g, rho), blocks, Z = self.given, self.precision.blocks, self.rows.Z
+        (_, s, v, g, rho), blocks, Z = self.given, self.precision.blocks, self.rows.Z
         by_domain = partial(np.bincount, self.rows.domain, minlength=len(s))
         own = s * [_trace(P, gram) for P, gram in zip(blocks, self.dense.own, strict=True)]
         noise = v * [P.trace() for P in blocks]
@@ -181,7 +181,7 @@ class Gaussian:
         # P K is the identity, so the shared terms have what the others leave of each domain's rows.
         private = [_trace(P, D) for P, D in zip(blocks, self.private, strict=True)]
         shared = by_domain() - private - effects
-        dense = t * self.precision.shared_trace(self.dense)
+        dense = shared.sum() - (self.precision.shared_trace(self.sites) if self.sites else 0)
         return np.r_[dense, own, noise, effects.sum(), 2 * shared / rho]
 
 
