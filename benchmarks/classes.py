@@ -1,11 +1,8 @@
 """`BayesianTransferClassifier` and the default TAB against their rivals, and their calibration.
 
 Run ``python -m benchmarks.classes FOLDER``, as for ``benchmarks.evidence``. It rewrites the tables
-``classes``, ``class-worlds`` and ``class-safety``.
+``class-losses``, ``class-errors``, ``class-worlds`` and ``class-safety``.
 """
-
-import argparse
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,6 +12,7 @@ from scipy import special
 from mnilib import BayesianTransferClassifier, TransferAroundBoundary
 
 from . import protocol
+from .evidence import arguments
 from .harness import write_table
 from .rivals import CLASSIFIERS
 
@@ -93,9 +91,10 @@ def main(folder, cache, first_seed, seed):
     for task, file in TASKS.items():
         splits = protocol.splits(folder / f"{file}.npz", seed=seed)
         runs = Parallel(-1)(delayed(on_split)(rivals, train, test) for _, train, test in splits)
-        means = pd.concat(runs, axis=1).mean(axis=1).map("{:.3f}".format)
-        columns[task] = means.groupby(level=0, sort=False).agg(", ".join)
-    write_table("classes", pd.DataFrame(columns).loc[columns["Reviews"].index].fillna(""), "Method")
+        columns[task] = pd.concat(runs, axis=1).mean(axis=1).map("{:.3f}".format)
+    cells = pd.DataFrame(columns).loc[columns["Reviews"].index]
+    write_table("class-losses", cells.xs("log loss", level=1), "Method")
+    write_table("class-errors", cells.xs("error", level=1), "Method")
 
     rows = {}
     for name in protocol.WORLDS[:3]:
@@ -109,9 +108,4 @@ def main(folder, cache, first_seed, seed):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--cache", type=Path, help="keep the rivals' predictions in this folder")
-    parser.add_argument("--first-seed", type=int, default=0, help="of the worlds' 20")
-    parser.add_argument("--seed", type=int, default=7, help="of the real splits")
-    main(**vars(parser.parse_args()))
+    main(**arguments(__doc__))

@@ -83,10 +83,14 @@ def main(folder, cache, first_seed, seed):
     write_table("coverage", pd.DataFrame(by_task), "Task")
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+def arguments(description):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--cache", type=Path, help="keep the rivals' predictions in this folder")
     parser.add_argument("--first-seed", type=int, default=0, help="of the worlds' 20")
     parser.add_argument("--seed", type=int, default=7, help="of the real splits")
-    main(**vars(parser.parse_args()))
+    return vars(parser.parse_args())
+
+
+if __name__ == "__main__":
+    main(**arguments(__doc__))

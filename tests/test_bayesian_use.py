@@ -227,6 +227,22 @@ def test_extreme_scales(x_unit, y_unit):
     assert_close(np.array(found) / y_unit, fit(X, y, domain).predict(new, True), 1e-6)
 
 
+def test_a_sparse_fit_does_not_take_the_noise_for_signal():
+    draws = (protocol.world("sparse shifts", seed)[0] for seed in range(3))
+    noises = [fit(*train).noise_variance_.mean() for train in draws]
+    assert 0.92 < np.mean(noises) < 1.25  # The truth is one.
+
+
+def test_weak_sources_together_show_that_the_target_is_reversed():
+    agreements = []
+    for seed in range(5):
+        (X, y, domain, _), (new, truth) = protocol.world("dense", seed, classes=True)
+        models = [fit(X, np.where(domain > 0, sign * y, y), domain) for sign in (1, -1)]
+        agreements.append([np.corrcoef(model.predict(new), truth)[0, 1] for model in models])
+    plain, reversed_ = np.mean(agreements, axis=0)
+    assert reversed_ > 0.7 * plain
+
+
 @pytest.mark.parametrize("factor", [1, 1e3, 1e-3, -1, -100])
 def test_a_sources_units_and_sign_are_shown(factor):
     X, y, domain, new, truth = transfer_problem(0, (40, 80, 80))

@@ -24,7 +24,7 @@ SHARED_PARAMETERS = {
     "kernel": """kernel : str or callable, default="linear"
         A name in scikit-learn's ``kernel_metrics()``, which leaves out ``"precomputed"``;
         ``"ntk"``, the neural tangent kernel of a ReLU network; or a function of two matrices, or of
-        two rows.
+        two rows. The fit then has ``dual_coef_``, weights on ``X_fit_``, in place of ``coef_``.
     gamma : float, optional
         The kernel's scale. The default follows the units of the target's rows: one over their total
         variance for ``"rbf"``, summed standard deviations for ``"laplacian"``, mean sum for
@@ -39,7 +39,7 @@ SHARED_PARAMETERS = {
         The names or positions of columns that are not shrunk, such as sex or treatment. Each has
         a free coefficient in every domain, and keeps its place in ``coef_``.""",
     "fitted": """coef_ : ndarray of shape (p,) or (n_responses, p)
-        The target's coefficients. Kernel fits have ``dual_coef_``, weights on ``X_fit_``.
+        The target's coefficients.
     intercept_ : float or ndarray of shape (n_responses,)
         The target's intercept.
     interpolates_ : bool
