@@ -228,9 +228,9 @@ def test_extreme_scales(x_unit, y_unit):
 
 
 def test_a_sparse_fit_does_not_take_the_noise_for_signal():
-    draws = (protocol.world("sparse shifts", seed)[0] for seed in range(3))
-    noises = [fit(*train).noise_variance_.mean() for train in draws]
-    assert 0.92 < np.mean(noises) < 1.25  # The truth is one.
+    draws = (protocol.world("sparse shifts", seed)[0] for seed in range(4))
+    noises = [fit(*train).noise_variance_[:5].mean() for train in draws]
+    assert 1 < np.mean(noises) < 1.3  # The truth is one, and the hidden doubt adds to it.
 
 
 def test_weak_sources_together_show_that_the_target_is_reversed():
