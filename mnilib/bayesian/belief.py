@@ -108,6 +108,8 @@ class Belief:
         surprise = PRIOR_ROWS + surprises.sum() + found.fit.rest[TARGET] / found.fit.given.v[TARGET]
         factor = surprise / (PRIOR_ROWS + n)
         scores = stats.t.logpdf(errors, PRIOR_ROWS, scale=np.sqrt(factor * variances))
+        # A row is held out of the fit, but not of the choice of features, which it pays for.
+        scores -= found.selection / max(found.fit.rows.free[TARGET], 1)
         effects, inflation = (
             doubt.on_samples * alpha @ doubt.rows.Z,
             surprise / (PRIOR_ROWS + n - 2),

@@ -20,7 +20,7 @@ from .shape import Axes
 
 COPIED_NOISE = 0.6  # The share of the noise that twins with one laboratory value have in common.
 HELD_OUT_RATE = 0.5  # At which held-out log densities count between the fits to the target alone.
-PRIOR_TRUST = 0.8
+PRIOR_TRUST = 0.5, 0.95  # The least and the most, before any row is held out.
 # On a few rows the target alone can win by luck, as it is tuned on them. On this many, its win
 # counts for half its z-score.
 HALF_HEEDED = 20
@@ -60,7 +60,8 @@ def posterior(rows: Rows, distinct: Rows, column: int, copied: bool) -> Posterio
             learn(distinct.target_only, [column], Caution())[0], rows.target_only, column, copied
         )
         scores = _scores(beliefs, weights), _scores(own_beliefs, own_weights)
-        trust = _trust(scores[0] - scores[1], _independent_share(distinct, rows))
+        prior = _prior_trust(learnt.fits[0].found.fit.given)
+        trust = _trust(prior, scores[0] - scores[1], _independent_share(distinct, rows))
         beliefs, weights = beliefs + own_beliefs, np.r_[trust * weights, (1 - trust) * own_weights]
 
     noises = [fit.weight * fit.found.fit.noises for fit in learnt.fits]
@@ -118,9 +119,15 @@ def _independent_share(distinct: Rows, rows: Rows) -> float:
     return len(distinct.blocks[TARGET].y) / len(rows.blocks[TARGET].y)
 
 
-def _trust(gains: Array, share: float) -> float:
+def _prior_trust(given: Variances) -> float:
+    """Return the share of the most typical source's signal that is common to all domains."""
+    common = given.rho[1:] ** 2 * given.t
+    return float(np.clip((common / (common + given.s[1:])).max(), *PRIOR_TRUST))
+
+
+def _trust(prior: float, gains: Array, share: float) -> float:
     """Turn the sources' gains in held-out log density, row by row, into their weight."""
     n = share * len(gains)
     z = n * gains.mean() / np.sqrt(1 + n * gains.var()) if n else 0.0
     heeded = z if z > 0 else z * n / (n + HALF_HEEDED)
-    return float(special.ndtr(special.ndtri(PRIOR_TRUST) + heeded))
+    return float(special.ndtr(special.ndtri(prior) + heeded))

@@ -29,7 +29,7 @@ class Student(NamedTuple):
 
 
 SIGNAL_TO_NOISE = Student(1.5, 2, 4)  # log(t / v), where v is the typical noise variance.
-TARGET_SHIFT = Student(-3, 2, 4)  # log(s_0 / t)
+TARGET_SHIFT = Student(-5, 2, 4)  # log(s_0 / t)
 SOURCE_SHIFT = Student(-1.5, 1.5, 4)  # log(s_q / t)
 NOISE_SPREAD = Student(0, 0.7, 4)  # log(v_q / v)
 SAMPLE_EFFECT = Student(-1, 2, 4)  # log(g / v)
@@ -130,6 +130,7 @@ class Found(NamedTuple):
     fit: Gaussian
     loss: float
     converged: bool
+    selection: float = 0  # The nats that the target's rows spent on picking its own large parts.
 
 
 def most_probable(dense: Term, responses: list[Response], unknowns: Unknowns, x: Array) -> Found:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from .._types import Array, Index
+from ..data import TARGET
 from ..linalg.products import cuts
 from .covariance import SHARED, Term
 from .gaussian import Gaussian, Response
@@ -78,6 +79,7 @@ class Tilted(NamedTuple):
     gain: Array
     variance: Array
     log_evidence: float
+    selection: float  # The information, in nats, that it took to pick the target's own large parts.
     law: Law  # The law after a step of EM.
 
 
@@ -89,12 +91,12 @@ def tilt(cavity: Cavity, law: Law) -> Tilted:
         batch = Cavity(cavity.precision[:, k], cavity.shift[:, k])
         gain[:, k], variance[:, k], sums = _tilt_batch(batch, law)
         totals.append(sums)
-    log_evidence, *counts = (np.sum(parts, axis=0) for parts in zip(*totals, strict=True))
-    return Tilted(gain, variance, log_evidence, _refit_law(*counts))
+    evidence, selection, *counts = (np.sum(parts, axis=0) for parts in zip(*totals, strict=True))
+    return Tilted(gain, variance, evidence, selection, _refit_law(*counts))
 
 
 def _tilt_batch(cavity: Cavity, law: Law) -> tuple[Array, Array, list[Any]]:
-    """Return the gains and the variances, then the log evidence and what `_refit_law` takes."""
+    """Return the gains and the variances, then the sums over features that `tilt` needs."""
     priors = WIDTHS * law.slabs[:, None]
     variances = priors / (1 + priors * cavity.precision)
     logs = (cavity.shift**2 * variances + np.log(variances / priors)) / 2 - np.log(len(WIDTHS))
@@ -103,7 +105,8 @@ def _tilt_batch(cavity: Cavity, law: Law) -> tuple[Array, Array, list[Any]]:
     # With no source, the shared part is the target's own, and a second would only compete with it.
     chances = law.own[..., None] if law.own.shape[1] > 1 else np.full((2, 1, 1), TINY**10)
     own_odds = special.logit(chances) + factors[1:]
-    own_factors = (np.log1p(-chances) + np.logaddexp(0, own_odds)).sum(axis=1)
+    by_domain = np.log1p(-chances) + np.logaddexp(0, own_odds)
+    own_factors = by_domain.sum(axis=1)
     without = np.log1p(-law.matters) + own_factors[0]
     with_it = np.log(law.matters) + own_factors[1] + factors[SHARED]
     matters = special.expit(with_it - without)
@@ -117,7 +120,9 @@ def _tilt_batch(cavity: Cavity, law: Law) -> tuple[Array, Array, list[Any]]:
     variance = np.maximum(squares.sum(axis=0) - (gain * cavity.shift) ** 2, gain)
     sizes = (squares / WIDTHS).sum(axis=(0, 2))
     evidence = np.logaddexp(without, with_it).sum()
-    return gain, variance, [evidence, cases.sum(axis=1), own.sum(axis=2), large.sum(axis=1), sizes]
+    selection = (own[:, TARGET] * factors[1 + TARGET] - cases * by_domain[:, TARGET]).sum()
+    counts = cases.sum(axis=1), own.sum(axis=2), large.sum(axis=1)
+    return gain, variance, [evidence, selection, *counts, sizes]
 
 
 def _refit_law(cases: Array, own: Array, large: Array, sizes: Array) -> Law:
@@ -193,7 +198,7 @@ def propagate(
         predictions, last_move = predictions + move, move
         moved = np.mean(move**2) / fit.typical_error()
         settled = moved < TOLERANCE and abs(here.loss - found.loss) < LOSS_TOLERANCE
-        found = Found(x, fit, here.loss, settled)
+        found = Found(x, fit, here.loss, settled, tilted.selection)
         gain = (dense.loss - here.loss) / 2
         if (settled or sweep >= PATIENCE) and gain < caution.optimism * hidden.sum():
             return None
