@@ -37,7 +37,17 @@ SECTIONS = {
     "interfaces": [regressors.interfaces],
 }
 RESULTS = Path(__file__).with_name("results.md")
-HEADER = "| Case | mnilib | Baseline | Ratio | Target |\n|---|--:|--:|---|---|"
+
+
+def table(rows):
+    """Put the verdict first, as a phone shows few columns. A row at a limit has no baseline."""
+    lines = [["Case", "Result", "Target", "mnilib", "Baseline"], [*["---"] * 3, "--:", "--:"]]
+    for row in rows:
+        cells = row.result, row.target, row.ours, row.baseline
+        result, *rest = (cell.replace(" ", "\N{NO-BREAK SPACE}") for cell in cells)
+        lines.append([row.case, result if row.met else f"{result} **missed**", *rest])
+    width = 5 if any(row.baseline for row in rows) else 3
+    return "\n".join(f"| {' | '.join(line[:width])} |" for line in lines)
 
 
 def machine():
@@ -57,12 +67,8 @@ def main(names):
     stored = RESULTS.read_text(encoding="utf-8") if names else ""
     blocks = dict(re.findall(r"<!-- (\w+) -->\n\n(.*?)\n\n<!-- end -->", stored, re.DOTALL))
     for name in names or SECTIONS:
-        blocks[name] = HEADER
-        for row in (row for section in SECTIONS[name] for row in section()):
-            figures = [cell.replace(" ", "\N{NO-BREAK SPACE}") for cell in row[1:-1]]
-            line = f"| {' | '.join([row.case, *figures])}{'' if row.met else ': **missed**'} |"
-            print(line, flush=True)
-            blocks[name] += f"\n{line}"
+        blocks[name] = table([row for section in SECTIONS[name] for row in section()])
+        print(blocks[name], flush=True)
     missed = "".join(blocks.get(name, "") for name in SECTIONS).count("**missed**")
     blocks["summary"] = f"{machine()} Rows that miss their target: {missed or 'none'}."
     print(blocks["summary"])

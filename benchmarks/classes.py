@@ -75,7 +75,11 @@ def safety(name, seeds):
     losses, pairs = zip(
         *Parallel(-1)(delayed(with_bad_sources)(name, s) for s in seeds), strict=True
     )
-    means, pairs = pd.DataFrame(losses).mean(), pd.concat(pairs)
+    return pd.DataFrame(losses), pd.concat(pairs)
+
+
+def summary(losses, pairs):
+    means = losses.mean()
     bins = pairs.groupby(pd.cut(pairs["predicted"], BINS), observed=True).mean()
     return {
         "Largest gap in five bins": abs(bins["predicted"] - bins["true"]).max(),
@@ -103,7 +107,9 @@ def main(folder, cache, first_seed, seed):
     worlds = pd.DataFrame(rows).assign(Mean=lambda table: table.mean(axis=1))
     write_table("class-worlds", worlds.map("{:.3f}".format), "Method")
 
-    rows = {name.capitalize(): safety(name, seeds) for name in protocol.WORLDS}
+    runs = {name.capitalize(): safety(name, seeds) for name in protocol.WORLDS}
+    runs["**All seven**"] = [pd.concat(parts) for parts in zip(*runs.values(), strict=True)]
+    rows = {name: summary(*parts) for name, parts in runs.items()}
     write_table("class-safety", pd.DataFrame(rows).T.map("{:.3f}".format), "World")
 
 

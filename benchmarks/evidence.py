@@ -2,7 +2,8 @@
 
 Run ``python -m benchmarks.evidence FOLDER``, with ``Rscript`` and the R package glmtrans installed.
 FOLDER holds a file for each of ``TASKS``, with the arrays ``X``, ``y``, ``domain`` and
-``sample_id``. It rewrites the tables ``worlds``, ``fields`` and ``coverage``.
+``sample_id``. It rewrites the tables ``worlds``, ``fields``, ``coverage`` and
+``other-splits``.
 """
 
 import argparse
@@ -29,6 +30,7 @@ TASKS = {
     "Leaf nitrogen": "crop_leaves",
     "Cassava": "cassava_roots",
 }
+OTHER_SEEDS = range(20, 26)  # Splits that no choice was made on.
 Z90 = stats.norm.ppf(0.95)
 
 
@@ -62,6 +64,20 @@ def on_tasks(rivals, folder, seed):
     return means.div(ridge, axis=0), coverage
 
 
+def on_other_splits(rivals, folder, seeds):
+    """Return the mean and the harm of our method and of pooled ridge, a row for each seed."""
+    rivals, rows = {name: rivals[name] for name in ("Target ridge", "Pooled ridge")}, {}
+    for seed in seeds:
+        ratios, row = on_tasks(rivals, folder, seed)[0], {}
+        for name, column in ratios.items():
+            row[name] = f"{stats.gmean(column.groupby(level=0).agg(stats.gmean)):.2f}"
+        ours = ratios["Bayesian"]
+        row["Our worst target"] = f"{ours.max():.2f}"
+        row["Targets above 1.1"] = f"{(ours > 1.1).sum()} of {len(ours)}"
+        rows[seed] = row
+    return pd.DataFrame(rows).T
+
+
 def main(folder, cache, first_seed, seed):
     memory = Memory(cache, verbose=0)
     rivals = {name: memory.cache(rival) for name, rival in RIVALS.items()}
@@ -81,6 +97,7 @@ def main(folder, cache, first_seed, seed):
         "90% intervals cover": coverage.groupby(level=0, sort=False).mean().map("{:.0%}".format),
     }
     write_table("coverage", pd.DataFrame(by_task), "Task")
+    write_table("other-splits", on_other_splits(rivals, folder, OTHER_SEEDS), "Seed")
 
 
 def arguments(description):

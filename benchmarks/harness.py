@@ -15,7 +15,7 @@ class Row(NamedTuple):
     case: str
     ours: str
     baseline: str
-    ratio: str
+    result: str
     target: str
     met: bool
 
@@ -55,7 +55,8 @@ def faster(case, ours, theirs, times=None):
     """Report a speed-up, against a target of `times`, or else of being no slower."""
     met = ours <= theirs + ALLOWANCE if times is None else theirs >= times * ours
     target = "≤ 2 ms slower" if times is None else f"≥ {times}×"
-    ratio = f"{theirs / ours:.1f}× speed" if ours <= theirs else f"{ours / theirs:.1f}× slower"
+    factor = f"{max(ours / theirs, theirs / ours):.1f}×"
+    ratio = "level" if factor == "1.0×" else f"{factor} {'speed' if ours < theirs else 'slower'}"
     return Row(case, seconds(ours), seconds(theirs), ratio, target, met)
 
 

@@ -32,7 +32,7 @@ import mnilib
 rng, n, p = np.random.default_rng(0), {n}, {p}
 X = rng.standard_normal((n, p), np.float32)
 domain = np.r_[np.zeros(100), 1 + np.arange(n - 100) % 3]
-y = X @ rng.standard_normal(p, np.float32) / np.sqrt(p) + rng.standard_normal(n) / 2
+y = X[:, :{k}] @ rng.standard_normal({k}, np.float32) / np.sqrt({k}) + rng.standard_normal(n) / 2
 start = time.perf_counter()
 mnilib.{model}.fit(X, {y}, domain)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
@@ -94,12 +94,12 @@ def many_rows():
     peak, gram = peak_bytes(ours), 8 * len(X) ** 2
     sizes = f"{peak / 1e6:.0f} MB", f"{gram / 1e6:.0f} MB"
     ratio = f"{peak / gram:.1f}× memory"
-    yield Row("Its peak, against one Gram matrix", *sizes, ratio, "≤ 3×", peak <= 3 * gram)
+    yield Row("Peak memory at 5,000 rows, against one Gram matrix", *sizes, ratio, "≤ 3×", peak <= 3 * gram)
     risk = np.sum((ours().coef_ - coefs[0]) ** 2)
     with patch("mnilib.bayesian.large.LARGE", len(X)):
         full = np.sum((ours().coef_ - coefs[0]) ** 2)
     cells = f"{risk:.3f}", f"{full:.3f}", f"{risk / full:.3f}× risk", "≤ 1.03×"
-    yield Row("Its risk, against learning from all the rows", *cells, risk <= 1.03 * full)
+    yield Row("Risk at 5,000 rows, against learning from all", *cells, risk <= 1.03 * full)
 
 
 def many_sources():
@@ -158,12 +158,16 @@ def default_comparison():
 
 
 def at_the_limits():
-    for case, model, y, n, p in [
-        ("Regressor", "BayesianTransfer(0)", "y", 20_000, 20_000),
-        ("Classifier", "BayesianTransferClassifier(0)", "y > 0", 10_000, 10_000),
+    for case, model, y, n, p, k in [  # k of the p features matter.
+        ("Pooled MNI", "PooledMNI(0)", "y", 20_000, 24_000, 24_000),
+        ("Regressor", "BayesianTransfer(0)", "y", 20_000, 20_000, 20_000),
+        ("Regressor, sparse signal", "BayesianTransfer(0)", "y", 8000, 8000, 30),
+        ("Regressor, RBF", "BayesianTransfer(0, kernel='rbf')", "y", 10_000, 50, 50),
+        ("Classifier", "BayesianTransferClassifier(0)", "y > 0", 10_000, 10_000, 10_000),
+        ("Classifier, RBF", "BayesianTransferClassifier(0, kernel='rbf')", "y > 0", 10_000, 50, 50),
     ]:
-        script = AT_THE_LIMIT.format(model=model, y=y, n=n, p=p)
+        script = AT_THE_LIMIT.format(model=model, y=y, n=n, p=p, k=k)
         run = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
         wait, peak = map(float, run.stdout.split())
-        cells = f"{seconds(wait)}, {peak:.1f} GB", "", "", "< 600 s, 12 GB"
+        cells = "", "", f"{seconds(wait)}, {peak:.1f} GB", "< 600 s, 12 GB"
         yield Row(f"{case}, {n:,} rows of {p:,}, with X", *cells, wait < 600 and peak < 12)

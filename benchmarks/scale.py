@@ -86,8 +86,8 @@ def large_sizes():
         calls = [partial(wtm, *data) for data in (full, mapped, tenth)]
         in_memory, on_disk, small = side_by_side(*calls, agree=False, least=2)
         yield linear("WTM, 400 rows, p = 1,000,000 against 100,000", in_memory, small)
-        yield linear("The same, from a read-only memory map", on_disk, small)
-        yield memory("Its memory", calls[1], full[0].nbytes)
+        yield linear("WTM at those sizes, from a read-only memory map", on_disk, small)
+        yield memory("WTM's memory at p = 1,000,000", calls[1], full[0].nbytes)
     del full, mapped, calls
 
     def study(p):
@@ -107,11 +107,11 @@ def large_sizes():
         return start + lstsq(X[:50], y[:50] - X[:50] @ start)[0]
 
     yield faster("TM, source of 200,000×200, against `lstsq`", *side_by_side(ours, least_squares))
-    yield memory("Its memory", ours, X.nbytes)
+    yield memory("TM's memory with that source", ours, X.nbytes)
 
 
 def refusal():
     run = subprocess.run([sys.executable, "-c", REFUSAL], capture_output=True, check=True)
     wait = float(run.stdout)
     case = "The MNI and both Bayesian models refuse 25,000 wide rows, under a 2 GB cap"
-    yield Row(case, seconds(wait), "", "", "< 1 s", wait < 1)
+    yield Row(case, "", "", seconds(wait), "< 1 s", wait < 1)

@@ -149,7 +149,9 @@ def test_held_out_scores_are_those_of_refits_without_each_sample():
     assert_close(belief_of(fit, axes).scores, expected, 1e-7)
 
 
-def test_the_search_finds_the_mode_that_scipy_finds():
+@pytest.mark.parametrize("tolerance", [priors.TOLERANCE, 1e-6])
+def test_the_search_finds_the_mode_that_scipy_finds(monkeypatch, tolerance):
+    monkeypatch.setattr(priors, "TOLERANCE", tolerance)
     X, y, domain, *_ = transfer_problem(1, (12, 30), 25)
     groups = np.arange(42) % 30
 
@@ -170,14 +172,14 @@ def test_the_search_finds_the_mode_that_scipy_finds():
     rows, unknowns = rows_of(X, y, domain, groups), priors.Unknowns(np.zeros(2))
     dense = Term(rows, rows.X, np.ones(25))
     found = priors.most_probable(dense, [Response.of(rows, 0)], unknowns, unknowns.start(0, 0))
-    assert found.converged and abs(loss(found.x) - best.fun) < 5 * priors.TOLERANCE
+    assert found.converged and abs(loss(found.x) - best.fun) < len(found.x) * tolerance
 
 
 def test_the_tilted_moments_are_those_of_a_sum_over_every_case():
     rng = np.random.default_rng(0)
     cavity = sparsity.Cavity(rng.exponential(size=(3, 1)), 2 * rng.normal(size=(3, 1)))
     law = sparsity.Law(0.3, np.array([[0.1, 0.2], [0.6, 0.4]]), np.array([2, 0.5, 1]))
-    total, first, second = 0, np.zeros(3), np.zeros(3)
+    total, first, second, cases = 0, np.zeros(3), np.zeros(3), np.zeros((2, 2))
     for widths in itertools.product([0, *sparsity.WIDTHS.ravel()], repeat=3):
         large = np.array(widths) > 0
         chances = np.r_[law.matters, law.own[int(large[0])]]
@@ -188,6 +190,7 @@ def test_the_tilted_moments_are_those_of_a_sum_over_every_case():
             1 + prior * cavity.precision[:, 0]
         )
         weight = np.prod(np.where(large, chances / 2, 1 - chances) * factors)
+        cases[int(large[0]), int(large[1])] += weight  # Whether it matters; the target's own part.
         total, first, second = (
             total + weight,
             first + weight * mean,
@@ -197,6 +200,8 @@ def test_the_tilted_moments_are_those_of_a_sum_over_every_case():
     assert_close(tilted.log_evidence, np.log(total))
     assert_close((tilted.gain * cavity.shift)[:, 0], first / total)
     assert_close(tilted.variance[:, 0], second / total - (first / total) ** 2)
+    before = cases.sum(axis=1, keepdims=True) * np.c_[1 - law.own[:, 0], law.own[:, 0]]
+    assert_close(tilted.selection, special.rel_entr(cases, before).sum() / total)
 
 
 def test_expectation_propagation_is_near_the_sum_over_all_supports(monkeypatch):

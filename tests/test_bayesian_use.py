@@ -302,6 +302,16 @@ def test_attributes_recover_the_truth():
     assert model.transfer_probability_ > 0.99
 
 
+def test_a_target_too_small_to_judge_trusts_sources_that_agree_with_each_other():
+    def trust(seed, shift):
+        sizes, shifts = (3, 150, 150, 150), (0, *[shift] * 3)
+        X, y, domain, *_ = transfer_problem(seed, sizes, 100, shifts=shifts, decay=0)
+        return fit(X, y, domain).transfer_probability_
+
+    agreeing, differing = (np.mean([trust(s, shift) for s in range(6)]) for shift in (0.05, 5))
+    assert agreeing > 0.95 and differing < 0.7
+
+
 def test_intervals_cover():
     hits = []
     for seed in range(30):

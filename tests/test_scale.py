@@ -97,11 +97,12 @@ def test_dask_gives_the_numbers_of_a_serial_run():
         Client(cluster) as client,
         joblib.parallel_config("dask"),
     ):
-        remote = study()
+        remote, table = study(), mnilib.compare(*problem(20, 2, 30, 90), target=0)
         assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
         with pytest.raises(ZeroDivisionError):
             run_replicates([lambda number: 1 / number], 4)
     pd.testing.assert_frame_equal(remote, study(), check_exact=True)
+    pd.testing.assert_frame_equal(table, mnilib.compare(*problem(20, 2, 30, 90), target=0))
 
 
 STALLED_RUN = """

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from numbers import Real
 
 import numpy as np
+from scipy.linalg.blas import daxpy, ddot
 from sklearn.utils import check_scalar
 
 from .._types import Array
@@ -24,7 +25,7 @@ def sgd_pass(design: LinearDesign, y: Array, start: Array, rate: float | None) -
     for rows, X in design.centred_batches():
         for w, responses in zip(coef, y[rows].T, strict=True):
             for x, response, step in zip(X, responses, steps[rows], strict=True):
-                w += step * (response - x @ w) * x
+                daxpy(x, w, a=step * (response - ddot(x, w)))  # In place, as w is contiguous.
     return coef.T
 
 

@@ -11,6 +11,9 @@ from docutils.statemachine import StringList
 from sphinx.util.docutils import SphinxDirective
 from sphinx.util.nodes import nested_parse_with_titles
 
+# A design's other methods serve the estimators, and may change.
+DESIGN_METHODS = {"solve", "project", "dot", "residuals", "held_out_residuals", "subset"}
+
 
 def entry(name, value, description):
     heading = [name, "-" * len(name), ""]
@@ -58,7 +61,9 @@ class Api(SphinxDirective):
 def skip_borrowed(app, what, name, member, skip, options):
     """Leave scikit-learn's methods to scikit-learn's manual, and fields to the class docstring."""
     function = getattr(member, "fget", None) or getattr(member, "func", member)
-    return skip or not (getattr(function, "__module__", None) or "").startswith("mnilib")
+    module = getattr(function, "__module__", None) or ""
+    internal = module.startswith("mnilib.linalg") and name not in DESIGN_METHODS
+    return skip or internal or not module.startswith("mnilib")
 
 
 def setup(app):
