@@ -309,7 +309,7 @@ def test_a_target_too_small_to_judge_trusts_sources_that_agree_with_each_other()
         return fit(X, y, domain).transfer_probability_
 
     agreeing, differing = (np.mean([trust(s, shift) for s in range(6)]) for shift in (0.05, 5))
-    assert agreeing > 0.95 and differing < 0.7
+    assert agreeing > 0.95 and differing < 0.9
 
 
 def test_intervals_cover():

@@ -20,7 +20,7 @@ from .shape import Axes
 
 COPIED_NOISE = 0.6  # The share of the noise that twins with one laboratory value have in common.
 HELD_OUT_RATE = 0.5  # At which held-out log densities count between the fits to the target alone.
-PRIOR_TRUST = 0.5, 0.95  # The least and the most, before any row is held out.
+PRIOR_TRUST = 0.8, 0.95  # The least and the most, before any row is held out.
 # On a few rows the target alone can win by luck, as it is tuned on them. On this many, its win
 # counts for half its z-score.
 HALF_HEEDED = 20
