@@ -94,7 +94,13 @@ def many_rows():
     peak, gram = peak_bytes(ours), 8 * len(X) ** 2
     sizes = f"{peak / 1e6:.0f} MB", f"{gram / 1e6:.0f} MB"
     ratio = f"{peak / gram:.1f}× memory"
-    yield Row("Peak memory at 5,000 rows, against one Gram matrix", *sizes, ratio, "≤ 3×", peak <= 3 * gram)
+    yield Row(
+        "Peak memory at 5,000 rows, against one Gram matrix",
+        *sizes,
+        ratio,
+        "≤ 3×",
+        peak <= 3 * gram,
+    )
     risk = np.sum((ours().coef_ - coefs[0]) ** 2)
     with patch("mnilib.bayesian.large.LARGE", len(X)):
         full = np.sum((ours().coef_ - coefs[0]) ** 2)
