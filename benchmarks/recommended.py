@@ -171,6 +171,7 @@ def at_the_limits():
         ("Regressor, RBF", "BayesianTransfer(0, kernel='rbf')", "y", 10_000, 50, 50),
         ("Classifier", "BayesianTransferClassifier(0)", "y > 0", 10_000, 10_000, 10_000),
         ("Classifier, RBF", "BayesianTransferClassifier(0, kernel='rbf')", "y > 0", 10_000, 50, 50),
+        ("Classifier, RBF", "BayesianTransferClassifier(0, kernel='rbf')", "y > 0", 8000, 50, 50),
     ]:
         script = AT_THE_LIMIT.format(model=model, y=y, n=n, p=p, k=k)
         run = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
