@@ -143,7 +143,7 @@ def squared_weights(weights, call):
 
 
 def larger_sd(prediction, call):
-    return (prediction[0], 1.05 * prediction[1]) if call.return_std else prediction
+    return (prediction[0], 1.01 * prediction[1]) if call.return_std else prediction
 
 
 def sharper_chances(chances, call):
@@ -216,8 +216,8 @@ FAULTS = [
     Fault("interpolators.source_weights", "inverse squares", "basics/sources", squared_weights),
     Fault("TunedRidge.fit", "1% too small", "practice/calibration", coef_times(0.99)),
     Fault("BayesianTransfer.fit", "mean 1% too small", "practice/bayesian", coef_times(0.99)),
-    Fault("BayesianTransfer.predict", "sd 5% too large", "practice/bayesian", larger_sd),
-    Fault("BayesianTransfer.coef_sd_", "5% too large", "practice/bayesian", times(1.05)),
+    Fault("BayesianTransfer.predict", "sd 1% too large", "practice/bayesian", larger_sd),
+    Fault("BayesianTransfer.coef_sd_", "1% too large", "practice/bayesian", times(1.01)),
     Fault("BayesianTransferClassifier.predict_proba", "probits 3% too large",
           "boundary/probabilities", sharper_chances),
     Fault("BayesianTransferClassifier.coef_sd_", "5% too large", "boundary/probabilities",

@@ -12,7 +12,7 @@ from sphinx.util.docutils import SphinxDirective
 from sphinx.util.nodes import nested_parse_with_titles
 
 # A design's other methods serve the estimators, and may change.
-DESIGN_METHODS = {"solve", "project", "dot", "residuals", "held_out_residuals", "subset"}
+DESIGN_METHODS = "solve", "project", "dot", "residuals", "held_out_residuals", "fits_exactly"
 
 
 def entry(name, value, description):
