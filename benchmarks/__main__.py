@@ -12,6 +12,7 @@ from scipy.linalg import LinAlgWarning
 from threadpoolctl import threadpool_info
 
 from . import recommended, regressors, scale, studies, threshold
+from .harness import markdown
 
 SECTIONS = {
     "recommended": [
@@ -47,7 +48,7 @@ def table(rows):
         result, *rest = (cell.replace(" ", "\N{NO-BREAK SPACE}") for cell in cells)
         lines.append([row.case, result if row.met else f"{result} **missed**", *rest])
     width = 5 if any(row.baseline for row in rows) else 3
-    return "\n".join(f"| {' | '.join(line[:width])} |" for line in lines)
+    return markdown(line[:width] for line in lines)
 
 
 def machine():

@@ -85,10 +85,15 @@ def size_label(n_target, n_sources, n_source, p):
     return f"({n_target}, {n_sources}×{n_source}, {p})"
 
 
+def markdown(lines):
+    """Return rows of cells as a Markdown table."""
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
 def write_table(name, cells, corner):
     """Print a DataFrame of text, and store it as the Markdown table that a page includes."""
     lines = [[corner, *cells.columns], ["---", *["--:"] * cells.shape[1]]]
     lines += [[label, *row] for label, row in cells.fillna("").iterrows()]
-    text = "".join(f"| {' | '.join(map(str, line))} |\n" for line in lines)
+    text = markdown(lines) + "\n"
     (Path(__file__).with_name("tables") / f"{name}.md").write_text(text, encoding="utf-8")
     print(text)

@@ -91,14 +91,19 @@ def test_dask_gives_the_numbers_of_a_serial_run():
     def study():
         return paper.reproduce(["1b", "4a"], dims=[300], replicates=6)
 
+    def executed(client):
+        return client.run(lambda dask_worker: dask_worker.state.executed_count).values()
+
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     with (
         LocalCluster(host="127.0.0.1", **options) as cluster,
         Client(cluster) as client,
         joblib.parallel_config("dask"),
     ):
-        remote, table = study(), mnilib.compare(*problem(20, 2, 30, 90), target=0)
-        assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+        remote = study()
+        assert all(tasks_run := executed(client))
+        table = mnilib.compare(*problem(20, 2, 30, 90), target=0)
+        assert sum(executed(client)) > sum(tasks_run)
         with pytest.raises(ZeroDivisionError):
             run_replicates([lambda number: 1 / number], 4)
     pd.testing.assert_frame_equal(remote, study(), check_exact=True)

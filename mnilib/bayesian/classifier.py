@@ -14,9 +14,8 @@ from ..data import TARGET, Data
 from ..linalg.products import cuts
 from .classes import fit_classes
 from .model import BayesianModel
+from .posterior import PRIOR_TRUST
 from .prediction import COLUMNS_AT_ONCE
-
-PRIOR_TRUST = 0.8  # In the sources, before any row is held out.
 
 
 @estimator

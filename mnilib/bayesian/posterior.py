@@ -20,7 +20,7 @@ from .shape import Axes
 
 COPIED_NOISE = 0.6  # The share of the noise that twins with one laboratory value have in common.
 HELD_OUT_RATE = 0.5  # At which held-out log densities count between the fits to the target alone.
-PRIOR_TRUST = 0.8, 0.95  # The least and the most, before any row is held out.
+PRIOR_TRUST, MOST_PRIOR_TRUST = 0.8, 0.95  # Sources that agree raise the first towards the second.
 # On a few rows the target alone can win by luck, as it is tuned on them. On this many, its win
 # counts for half its z-score.
 HALF_HEEDED = 20
@@ -122,7 +122,7 @@ def _independent_share(distinct: Rows, rows: Rows) -> float:
 def _prior_trust(given: Variances) -> float:
     """Return the share of the most typical source's signal that is common to all domains."""
     common = given.rho[1:] ** 2 * given.t
-    return float(np.clip((common / (common + given.s[1:])).max(), *PRIOR_TRUST))
+    return float(np.clip((common / (common + given.s[1:])).max(), PRIOR_TRUST, MOST_PRIOR_TRUST))
 
 
 def _trust(prior: float, gains: Array, share: float) -> float:
